@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(Trivet VERSION 0.1.0 LANGUAGES CXX)
+
+option(TRIVET_PYTHON "Build the Python extension" ON)
+option(TRIVET_TESTS "Build the C++ tests and examples" OFF)
+option(TRIVET_NATIVE "For development: compile the CPU kernels for this machine alone" OFF)
+
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/generate_ops.cmake)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
+  src/base/*.cpp src/tensor/*.cpp src/kernel/*.cpp src/autograd/*.cpp src/ops/*.cpp
+  src/devices/*.cpp)
+add_library(trivet SHARED ${core_sources})
+add_dependencies(trivet trivet_generated_ops)
+target_include_directories(trivet PUBLIC src ${TRIVET_GENERATED})
+target_link_libraries(trivet PUBLIC fmt::fmt PRIVATE hwy::hwy Threads::Threads)
+target_compile_options(trivet PRIVATE -fno-semantic-interposition)
+# The pool's threads outlive any attempt to unload the library.
+target_link_options(trivet PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+
+file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS src/devices/cpu/*.cpp)
+set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_OPTIONS "${TRIVET_KERNEL_FLAGS}")
+
+if(TRIVET_PYTHON)
+  add_subdirectory(src/python)
+endif()
+if(TRIVET_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "base/function_ref.h"
+
+namespace trivet {
+
+// What a host language does around work that takes a while. Everything else in the library runs
+// under the host's lock, if it has one, which is what keeps tensors and tapes consistent.
+struct HostHooks {
+  // Runs `work` with the host's lock released, and passes its exception on.
+  void (*run_unlocked)(FunctionRef<void()> work) = nullptr;
+  // Whether the user has pressed Ctrl-C. Called inside `run_unlocked`, about 20 times a second.
+  bool (*take_interrupt)() = nullptr;
+};
+void set_host_hooks(HostHooks hooks);
+
+// Runs work that touches no tensor handle. Pass `interruptible` only if stopping half-way leaves
+// nothing that the user can see half-written.
+void run_long_call(bool interruptible, FunctionRef<void()> work);
+
+// Throws ErrorKind::kInterrupted if this thread is in an interruptible call and Ctrl-C was pressed.
+// The thread pool calls it between tasks.
+void poll_interrupt();
+
+}  // namespace trivet

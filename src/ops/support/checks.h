@@ -1,0 +1,23 @@
+#pragma once
+
+// Checks that many ops share. `name` is the parameter's name; an undefined tensor passes.
+
+#include "tensor/tensor.h"
+
+namespace trivet {
+
+// NotImplementedError, which is a RuntimeError, as PyTorch raises for a dtype without a kernel.
+void check_floating(const Tensor& tensor, const char* name);
+void check_inexact(const Tensor& tensor, const char* name);
+void check_real(const Tensor& tensor, const char* name);
+
+void check_rank(const Tensor& tensor, const char* name, int64_t rank);
+void check_sizes(const Tensor& tensor, const char* name, IntList sizes);
+void check_same_dtype(const Tensor& a, const char* a_name, const Tensor& b, const char* b_name);
+
+// For an op that writes `destination` in place: throws if it repeats elements.
+void check_no_repeats(const Tensor& destination);
+// `source` itself, or a copy if writing `destination` could change it before it is read.
+Operand safe_to_read(const Operand& source, const Operand& destination);
+
+}  // namespace trivet

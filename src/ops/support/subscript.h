@@ -1,0 +1,26 @@
+#pragma once
+
+// NumPy-style indexing, for reading and for writing.
+
+#include <optional>
+#include <variant>
+
+#include "tensor/tensor.h"
+
+namespace trivet {
+
+struct Slice {
+  std::optional<int64_t> start;
+  std::optional<int64_t> stop;
+  int64_t step = 1;
+};
+struct NewAxis {};
+struct Ellipsis {};
+
+using Subscript = std::variant<int64_t, Slice, NewAxis, Ellipsis, bool, Tensor>;
+
+// A view, unless a subscript is a tensor or a bool.
+Tensor get_item(const Tensor& input, List<Subscript> subscripts);
+void set_item(const Tensor& input, List<Subscript> subscripts, const TensorOrScalar& value);
+
+}  // namespace trivet

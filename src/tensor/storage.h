@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "base/ref.h"
+#include "tensor/device_id.h"
+
+namespace trivet {
+
+// Says that a storage which programs see as [batch, channels, pixels] is really laid out as
+// [batch, pixels, channels]. Only kernel/channels_last.h reads or sets it.
+struct ChannelsLastTag {
+  int64_t batch;
+  int64_t channels;
+  int64_t pixels;
+  int64_t element_size;
+
+  bool operator==(const ChannelsLastTag&) const = default;
+};
+
+// A block of device memory, allocated at its first use.
+class Storage final : public RefCounted {
+ public:
+  Storage(DeviceId device, int64_t bytes);
+  // Borrows host memory, and keeps `owner` until the storage dies.
+  Storage(void* data, int64_t bytes, Ref<RefCounted> owner);
+  ~Storage() override;
+
+  DeviceId device() const { return device_; }
+  int64_t bytes() const { return bytes_; }
+  bool is_allocated() const { return data_ != nullptr; }
+  const Ref<RefCounted>& owner() const { return owner_; }
+
+  // The memory as it physically is, for devices. Host code goes through kernel/host.h.
+  std::byte* data() {
+    if (data_ == nullptr) allocate();
+    return data_;
+  }
+  // Trades memory with another storage on the same device, so that every view follows.
+  void swap_memory(Storage& other);
+
+  // Counts the calls that wrote here, including those through `.data`, which autograd's versions
+  // miss. It says nothing while the memory is exposed.
+  uint64_t write_count() const { return write_count_; }
+  void note_write() { ++write_count_; }
+
+  // Exposed memory can be read and written unseen, through NumPy or a raw pointer, and cannot move.
+  bool is_exposed() const { return exposures_ > 0 || owner_; }
+  void add_exposure() { ++exposures_; }
+  void remove_exposure() {
+    --exposures_;
+    note_write();
+  }
+
+  const std::optional<ChannelsLastTag>& tag() const { return tag_; }
+  void set_tag(std::optional<ChannelsLastTag> tag) { tag_ = tag; }
+
+ private:
+  void allocate();
+
+  DeviceId device_;
+  int64_t bytes_;
+  std::byte* data_ = nullptr;
+  Ref<RefCounted> owner_;
+  uint64_t write_count_ = 0;
+  std::atomic<int> exposures_ = 0;
+  std::optional<ChannelsLastTag> tag_;
+};
+
+}  // namespace trivet

@@ -1,0 +1,1 @@
+"""Turns the op declarations in src/ops into C++ headers, registrations and type stubs."""
