@@ -1,0 +1,55 @@
+#pragma once
+
+// The CPU's matrix product on one thread, for float and double.
+
+#include <cstdint>
+#include <type_traits>
+
+#include "devices/cpu/scratch.h"
+
+namespace trivet::cpu {
+
+// A view of a matrix with any strides, which count elements.
+template <class T>
+struct Matrix {
+  T* data;
+  int64_t rows;
+  int64_t columns;
+  int64_t row_stride;
+  int64_t column_stride = 1;
+
+  T* at(int64_t row, int64_t column) const {
+    return data + row * row_stride + column * column_stride;
+  }
+  Matrix transposed() const { return {data, columns, rows, column_stride, row_stride}; }
+  Matrix row_range(int64_t first, int64_t count) const {
+    return {at(first, 0), count, columns, row_stride, column_stride};
+  }
+  Matrix column_range(int64_t first, int64_t count) const {
+    return {at(0, first), rows, count, row_stride, column_stride};
+  }
+  operator Matrix<const T>() const
+    requires(!std::is_const_v<T>)
+  {
+    return {data, rows, columns, row_stride, column_stride};
+  }
+};
+
+// Multiplies matrices of any sizes in a fixed amount of working memory, which it owns: make one for
+// each thread, and reuse it. `a` is read in place whatever its strides; `b` and `c` are fastest
+// with a column stride of 1. `c` must not overlap `a` or `b`.
+template <class T>
+class Gemm {
+ public:
+  Gemm();
+
+  // c = a @ b
+  void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c);
+  // c += a @ b
+  void multiply_add(Matrix<const T> a, Matrix<const T> b, Matrix<T> c);
+
+ private:
+  Scratch<T> workspace_;
+};
+
+}  // namespace trivet::cpu
