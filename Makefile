@@ -1,0 +1,56 @@
+# Every target installs what it needs first. `make help` lists them.
+
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/trivet
+VENV := $(CACHE)/env
+SETUP := tools/setup.sh "$(VENV)"
+IN_VENV := PATH="$(VENV)/bin:$$PATH"
+
+JOBS ?= $(shell nproc)
+NATIVE ?= OFF
+# One build folder serves every goal; only these need GoogleTest.
+WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
+CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
+
+.PHONY: build demo test bench lint format clean help configure
+.NOTPARALLEL:
+
+build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
+	cmake --build build --parallel $(JOBS)
+
+demo: build ## Train ResNet-50 for about a minute (DATA=DIR: on CIFAR-10)
+	@$(if $(DATA),true,$(SETUP) dataset)
+	build/bin/trivet run examples/train_resnet50.py $(if $(DATA),--data "$(patsubst ~/%,$(HOME)/%,$(DATA))")
+
+test: lint build ## Run the linters and every test
+	@$(SETUP) test
+	ctest --test-dir build --output-on-failure --no-tests=error
+	PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2
+
+bench: build ## Time the workloads against PyTorch (ARGS="mlp:train ...": only those)
+	@$(SETUP) test
+	$(IN_VENV) python bench/compare.py --trivet build/bin/trivet $(ARGS)
+
+lint: configure ## Run clang-format, ruff, mypy and clang-tidy
+	cmake --build build --target trivet_generated_ops
+	@echo clang-format; $(IN_VENV) clang-format --dry-run --Werror $(CPP_FILES)
+	$(IN_VENV) ruff format --check
+	$(IN_VENV) ruff check
+	$(IN_VENV) mypy
+	$(IN_VENV) python tools/tidy.py build "$(CACHE)/clang-tidy" --jobs $(JOBS)
+
+format: ## Format all code in place
+	@$(SETUP) build lint
+	@echo clang-format; $(IN_VENV) clang-format -i $(CPP_FILES)
+	$(IN_VENV) ruff check --fix-only
+	$(IN_VENV) ruff format
+
+clean: ## Remove what was built; the shared environment and caches stay
+	rm -rf build python/trivet/*.so
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+
+configure:
+	@$(SETUP) build $(if $(filter ON,$(WITH_TESTS)),lint)
+	cmake -S . -B build -G Ninja --log-level=WARNING -DPython_EXECUTABLE="$(VENV)/bin/python" \
+	  -DTRIVET_PYTHON=ON -DTRIVET_TESTS=$(WITH_TESTS) -DTRIVET_NATIVE=$(NATIVE)

@@ -1,0 +1,96 @@
+#!/bin/bash
+# Installs whatever is missing for some jobs: system packages, then tools/requirements/JOB.txt.
+#
+#   setup.sh ENVIRONMENT JOB...      (jobs: build, lint, test, dataset)
+set -euo pipefail
+
+environment=$1
+shift
+python=${PYTHON:-python3}
+requirements=$(dirname "$0")/requirements
+
+has_command() { command -v "$1" >/dev/null; }
+has_header() {
+  printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ -
+}
+has_python_headers() {
+  [ -f "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ]
+}
+
+# `require PACKAGE CHECK...` and `prefer PACKAGE CHECK...` note the package if the check fails.
+required=() preferred=()
+require() { "${@:2}" &>/dev/null || required+=("$1"); }
+prefer() { "${@:2}" &>/dev/null || preferred+=("$1"); }
+
+find_missing_packages() {
+  case $1 in
+    build)
+      require g++ has_command "${CXX:-c++}"
+      require cmake has_command cmake
+      require ninja-build has_command ninja
+      require python3-venv "$python" -c 'import ensurepip'
+      require python3-dev has_python_headers
+      prefer ccache has_command ccache
+      # Where these two are absent or too old, the build fetches them with git.
+      prefer libfmt-dev has_header fmt/core.h
+      prefer libhwy-dev has_header hwy/highway.h
+      prefer git has_command git
+      ;;
+    lint | test) require libgtest-dev has_header gtest/gtest.h ;;
+    dataset) require dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist ;;
+  esac
+}
+
+can_use_apt() { has_command apt-get && { [ "$(id -u)" = 0 ] || has_command sudo; }; }
+
+run_apt() {
+  local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qy "$@")
+  if [ "$(id -u)" = 0 ]; then "${command[@]}"; else sudo "${command[@]}"; fi
+}
+
+install_system_packages() {
+  local tried=$environment.preferred
+  # A release that lacks a preferred package is asked for it once, not on every run.
+  if [ "$(cat "$tried" 2>/dev/null)" = "${preferred[*]}" ] || ! can_use_apt; then preferred=(); fi
+  [ $((${#required[@]} + ${#preferred[@]})) -gt 0 ] || return 0
+  if ! can_use_apt; then
+    echo "Install these first (the names are Debian's): ${required[*]}" >&2
+    exit 1
+  fi
+  echo "Installing with apt: ${required[*]} ${preferred[*]}"
+  run_apt update || echo "Going on with the package lists at hand." >&2
+  run_apt install --no-install-recommends "${required[@]}"
+  local package unavailable=()
+  for package in "${preferred[@]}"; do
+    run_apt install --no-install-recommends "$package" || unavailable+=("$package")
+  done
+  echo "${unavailable[*]}" >"$tried"
+}
+
+create_environment() {
+  "$environment/bin/python" -c 'import pip' &>/dev/null && return
+  if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))'; then
+    echo "Trivet needs Python 3.10 or later; choose one with PYTHON=/path/to/python3." >&2
+    exit 1
+  fi
+  "$python" -m venv --clear "$environment"
+}
+
+install_python_packages() {
+  local wanted=$requirements/$1.txt installed=$environment/installed-$1.txt
+  if [ -f "$wanted" ] && ! cmp -s "$wanted" "$installed"; then
+    echo "Installing into $environment: $wanted"
+    "$environment/bin/python" -m pip install --disable-pip-version-check -r "$wanted"
+    cp "$wanted" "$installed"
+  fi
+}
+
+# Checkouts share the environment, and take turns at changing it.
+mkdir -p "$(dirname "$environment")"
+exec 9>"$environment.lock"
+if has_command flock; then flock 9; fi
+
+for job in "$@"; do find_missing_packages "$job"; done
+install_system_packages
+create_environment
+for job in "$@"; do install_python_packages "$job"; done
