@@ -45,8 +45,12 @@ struct Operand {
   std::pair<int64_t, int64_t> extent() const;
   // Whether both are the same elements in the same order.
   bool same_elements(const Operand& other) const;
+  // Whether the sizes are equal, and the strides wherever they matter.
+  bool same_layout(const Operand& other) const;
   // Errs on the side of true.
   bool may_overlap(const Operand& other) const;
+  // For a layout that a user gave.
+  void check_within_storage() const;
 
   Operand restrided(IntList new_sizes, IntList new_strides) const;
   Operand permute(IntList order) const;
@@ -67,5 +71,9 @@ struct Operand {
 
 // The strides with which `sizes` and `strides` are read when broadcast to `rank` dims.
 Shape broadcast_strides(IntList sizes, IntList strides, int64_t rank);
+// The dims from outermost to innermost in memory.
+Shape dims_by_stride(IntList strides);
+// How many elements of storage a layout spans. Throws on negative numbers and on overflow.
+int64_t checked_span(IntList sizes, IntList strides);
 
 }  // namespace trivet

@@ -1,0 +1,54 @@
+#include "base/long_call.h"
+
+#include <chrono>
+#include <optional>
+
+#include "base/error.h"
+
+namespace trivet {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+constexpr auto kPollInterval = std::chrono::milliseconds(50);
+
+HostHooks host;
+
+struct ThreadState {
+  bool unlocked = false;
+  std::optional<Clock::time_point> next_poll;  // set during an interruptible call
+};
+thread_local ThreadState state;
+
+class UnlockedScope {
+ public:
+  explicit UnlockedScope(bool interruptible) {
+    state.unlocked = true;
+    if (interruptible && host.take_interrupt != nullptr) {
+      state.next_poll = Clock::now() + kPollInterval;
+    }
+  }
+  UnlockedScope(const UnlockedScope&) = delete;
+  UnlockedScope& operator=(const UnlockedScope&) = delete;
+  ~UnlockedScope() { state = {}; }
+};
+
+}  // namespace
+
+void set_host_hooks(HostHooks hooks) { host = hooks; }
+
+void run_long_call(bool interruptible, FunctionRef<void()> work) {
+  if (host.run_unlocked == nullptr || state.unlocked) {
+    work();
+    return;
+  }
+  const UnlockedScope scope(interruptible);
+  host.run_unlocked(work);
+}
+
+void poll_interrupt() {
+  if (!state.next_poll || Clock::now() < *state.next_poll) return;
+  if (host.take_interrupt()) fail(ErrorKind::kInterrupted, "interrupted");
+  state.next_poll = Clock::now() + kPollInterval;
+}
+
+}  // namespace trivet

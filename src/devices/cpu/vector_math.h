@@ -1,0 +1,55 @@
+// Elementary functions on Highway vectors, right for every input. Highway's own are right only on
+// stated domains. Include this after <hwy/highway.h>, in a file that is compiled for each target.
+
+#if defined(TRIVET_VECTOR_MATH_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TRIVET_VECTOR_MATH_H
+#undef TRIVET_VECTOR_MATH_H
+#else
+#define TRIVET_VECTOR_MATH_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include <array>
+
+HWY_BEFORE_NAMESPACE();
+namespace trivet::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// For float and double.
+template <class D, class V>
+HWY_INLINE V vector_exp(D d, V x) {
+  constexpr double kOverflows = sizeof(hn::TFromD<D>) == 4 ? 89 : 710;
+  const V result = hn::Exp(d, hn::Min(x, hn::Set(d, kOverflows)));
+  return hn::IfThenElse(hn::IsNaN(x), x, result);
+}
+
+// Coefficients from the constant term upward.
+template <class D, class V, size_t N>
+HWY_INLINE V polynomial(D d, V x, const std::array<float, N>& coefficients) {
+  V sum = hn::Set(d, coefficients[N - 1]);
+  for (size_t i = N - 1; i-- > 0;) sum = hn::MulAdd(sum, x, hn::Set(d, coefficients[i]));
+  return sum;
+}
+
+// For float: x P(x^2) / Q(x^2), fitted for least relative error. Beyond the fit, erf rounds to 1.
+template <class D, class V>
+HWY_INLINE V vector_erf(D d, V x) {
+  constexpr std::array<float, 6> kP{1.1283791F,    0.18966782F,   0.052668218F,
+                                    0.0037383896F, 0.0002850633F, 2.0664672e-06F};
+  constexpr std::array<float, 6> kQ{1.0F,         0.5014215F,    0.11381937F,
+                                    0.014914364F, 0.0011573869F, 3.8270016e-05F};
+  const V square = x * x;
+  const V ratio = x * polynomial(d, square, kP) / polynomial(d, square, kQ);
+  const V one = hn::Set(d, 1);
+  const auto saturated = hn::Or(square > hn::Set(d, 3.9F * 3.9F), hn::Abs(ratio) > one);
+  return hn::IfThenElse(saturated, hn::CopySign(one, x), ratio);
+}
+
+}  // namespace trivet::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,96 @@
+#include "tensor/caching_allocator.h"
+
+#include <algorithm>
+
+#include "base/shape.h"
+
+namespace trivet {
+namespace {
+
+constexpr int64_t kMiB = 1 << 20;
+constexpr int64_t kSegmentUnit = 2 * kMiB;
+// Pages that are never touched cost nothing, and large segments fragment less.
+constexpr int64_t kUsualSegment = 256 * kMiB;
+constexpr int64_t kLargestIdleSegment = 1024 * kMiB;
+constexpr int64_t kLargestRequest = int64_t{1} << 60;
+// Each block is this much longer than asked, so that tensors whose sizes are powers of two do not
+// all start in the same cache set.
+constexpr int64_t kBlockUnit = 256;
+
+}  // namespace
+
+void* CachingAllocator::allocate(int64_t bytes) {
+  const int64_t wanted = round_up(std::min(bytes, kLargestRequest), kBlockUnit) + kBlockUnit;
+  const auto fit = free_.lower_bound({wanted, nullptr});
+  const auto found = fit != free_.end() ? blocks_.find(fit->second) : add_segment(wanted);
+  TRIVET_CHECK_KIND(kOutOfMemory, found != blocks_.end(),
+                    "out of memory: cannot allocate {} bytes, with {} in use and {} reserved",
+                    bytes, in_use_, reserved_);
+  auto& [data, block] = *found;
+  free_.erase({block.bytes, data});
+  if (const int64_t rest = block.bytes - wanted; rest > 0) {
+    blocks_.emplace(data + wanted, Block{rest, true, false});
+    free_.emplace(rest, data + wanted);
+  }
+  block.bytes = wanted;
+  block.is_free = false;
+  in_use_ += wanted;
+  return data;
+}
+
+void CachingAllocator::free(void* data, int64_t /*bytes*/) noexcept {
+  auto block = blocks_.find(static_cast<std::byte*>(data));
+  in_use_ -= block->second.bytes;
+  block->second.is_free = true;
+  if (const auto next = std::next(block); next != blocks_.end()) merge_backward(next);
+  block = merge_backward(block);
+  free_.emplace(block->second.bytes, block->first);
+  if (block->second.bytes > kLargestIdleSegment && is_whole_segment(block)) release(block);
+}
+
+void CachingAllocator::empty_cache() { release_idle_segments(); }
+
+CachingAllocator::Blocks::iterator CachingAllocator::add_segment(int64_t bytes) {
+  release_idle_segments();
+  const int64_t least = round_up(bytes, kSegmentUnit);
+  for (const int64_t size : {std::max(least, kUsualSegment), least}) {
+    if (std::byte* data = reserve_segment(size)) {
+      reserved_ += size;
+      return blocks_.emplace(data, Block{size, true, true}).first;
+    }
+  }
+  return blocks_.end();
+}
+
+bool CachingAllocator::is_whole_segment(Blocks::iterator block) const {
+  const auto next = std::next(block);
+  return block->second.starts_segment && (next == blocks_.end() || next->second.starts_segment);
+}
+
+void CachingAllocator::release(Blocks::iterator segment) noexcept {
+  const auto& [data, block] = *segment;
+  release_segment(data, block.bytes);
+  reserved_ -= block.bytes;
+  free_.erase({block.bytes, data});
+  blocks_.erase(segment);
+}
+
+void CachingAllocator::release_idle_segments() {
+  for (auto entry = free_.begin(); entry != free_.end();) {
+    const auto block = blocks_.find((entry++)->second);
+    if (is_whole_segment(block)) release(block);
+  }
+}
+
+CachingAllocator::Blocks::iterator CachingAllocator::merge_backward(Blocks::iterator block) {
+  if (block->second.starts_segment) return block;
+  const auto before = std::prev(block);
+  if (!before->second.is_free || !block->second.is_free) return block;
+  free_.erase({before->second.bytes, before->first});
+  free_.erase({block->second.bytes, block->first});
+  before->second.bytes += block->second.bytes;
+  blocks_.erase(block);
+  return before;
+}
+
+}  // namespace trivet

@@ -1,0 +1,53 @@
+#include "tensor/device_id.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+
+namespace trivet {
+namespace {
+
+constexpr std::array<const char*, kDeviceTypeCount> kNames{"cpu",    "meta", "cuda", "npu",
+                                                           "opencl", "mps",  "xpu"};
+
+std::optional<DeviceId> accelerator_target;
+thread_local DeviceId thread_default;
+
+}  // namespace
+
+DeviceId DeviceId::parse(std::string_view name) {
+  const size_t colon = name.find(':');
+  const auto* known = std::ranges::find(kNames, name.substr(0, colon));
+  TRIVET_CHECK(known != kNames.end(),
+               "a device is one of cpu, meta, cuda, npu, opencl, mps and xpu, got '{}'", name);
+  DeviceId device{static_cast<DeviceType>(known - kNames.begin())};
+  if (colon != std::string_view::npos) {
+    const char* last = name.data() + name.size();
+    const auto [end, error] = std::from_chars(name.data() + colon + 1, last, device.index);
+    TRIVET_CHECK(error == std::errc() && end == last && device.index >= 0,
+                 "a device's index is a number from 0 to 127, got '{}'", name);
+  }
+  return device;
+}
+
+void redirect_accelerators(DeviceId target) { accelerator_target = target; }
+
+DeviceId resolve(DeviceId named) {
+  if (named.is_accelerator() && accelerator_target) named = *accelerator_target;
+  if (!named.is_accelerator()) return {named.type};
+  return {named.type, std::max<int8_t>(named.index, 0)};
+}
+
+DeviceId default_device() { return thread_default; }
+
+void set_default_device(DeviceId device) { thread_default = device; }
+
+const char* name_of(DeviceType type) { return kNames[static_cast<int>(type)]; }
+
+std::string to_string(DeviceId device) {
+  const char* name = name_of(device.type);
+  return device.index < 0 ? name : fmt::format("{}:{}", name, int{device.index});
+}
+
+}  // namespace trivet
