@@ -167,7 +167,7 @@ struct PoolCall {
   // For kMax: the flat spatial position of each maximum, int32 or int64. The forward pass writes
   // it if it is defined, and the gradient reads it.
   Operand indices;
-  Window window;
+  Window window;                // empty for adaptive pooling; see kernel/pool_spans.h
   bool counts_padding = false;  // for kAverage; up to `padding` after a dim too
   int64_t divisor = 0;          // for kAverage; 0 divides by the count
 };
