@@ -15,6 +15,7 @@ enum class ErrorKind : uint8_t {
   kValue,
   kType,
   kIndex,
+  kAssertion,
   kNotImplemented,
   kOutOfMemory,
   kInterrupted,
