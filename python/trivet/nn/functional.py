@@ -1,0 +1,504 @@
+"""The layers and losses as functions.
+
+Most are ops, exported as they are. Those defined here add what Python alone can say: `inplace`,
+results of two types, old arguments.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import trivet
+from trivet import Tensor
+from trivet._C import nn as ops
+from trivet._C.nn import *  # noqa: F403
+
+from ._reduction import chosen_reduction
+from .common_types import OptionalSizes, Ratios, Sizes
+
+# Activations and dropout
+
+
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    return (ops.relu_ if inplace else ops.relu)(input)
+
+
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    return (ops.relu6_ if inplace else ops.relu6)(input)
+
+
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    return (ops.selu_ if inplace else ops.selu)(input)
+
+
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    return (ops.silu_ if inplace else ops.silu)(input)
+
+
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    return (ops.mish_ if inplace else ops.mish)(input)
+
+
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    return (ops.hardsigmoid_ if inplace else ops.hardsigmoid)(input)
+
+
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    return (ops.hardswish_ if inplace else ops.hardswish)(input)
+
+
+def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    return (ops.elu_ if inplace else ops.elu)(input, alpha)
+
+
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    return (ops.celu_ if inplace else ops.celu)(input, alpha)
+
+
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    return (ops.leaky_relu_ if inplace else ops.leaky_relu)(input, negative_slope)
+
+
+def rrelu(
+    input: Tensor,
+    lower: float = 1 / 8,
+    upper: float = 1 / 3,
+    training: bool = False,
+    inplace: bool = False,
+) -> Tensor:
+    return (ops.rrelu_ if inplace else ops.rrelu)(input, lower, upper, training)
+
+
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    return (ops.hardtanh_ if inplace else ops.hardtanh)(input, min_val, max_val)
+
+
+def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    return (ops.threshold_ if inplace else ops.threshold)(input, threshold, value)
+
+
+def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
+    return (ops.dropout_ if inplace else ops.dropout)(input, p, training)
+
+
+def dropout1d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    return (ops.dropout1d_ if inplace else ops.dropout1d)(input, p, training)
+
+
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    return (ops.dropout2d_ if inplace else ops.dropout2d)(input, p, training)
+
+
+def dropout3d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    return (ops.dropout3d_ if inplace else ops.dropout3d)(input, p, training)
+
+
+def alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    return (ops.alpha_dropout_ if inplace else ops.alpha_dropout)(input, p, training)
+
+
+def feature_alpha_dropout(
+    input: Tensor, p: float = 0.5, training: bool = False, inplace: bool = False
+) -> Tensor:
+    return (ops.feature_alpha_dropout_ if inplace else ops.feature_alpha_dropout)(
+        input, p, training
+    )
+
+
+def sigmoid(input: Tensor) -> Tensor:
+    return input.sigmoid()
+
+
+def tanh(input: Tensor) -> Tensor:
+    return input.tanh()
+
+
+def _guess_softmax_dim(input: Tensor, stacklevel: int) -> int:
+    warnings.warn("a softmax without a dim is deprecated: pass dim", stacklevel=stacklevel)
+    return 0 if input.dim() in (0, 1, 3) else 1
+
+
+def softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
+    return ops.softmax(input, _guess_softmax_dim(input, _stacklevel) if dim is None else dim, dtype)
+
+
+def log_softmax(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
+    return ops.log_softmax(
+        input, _guess_softmax_dim(input, _stacklevel) if dim is None else dim, dtype
+    )
+
+
+def softmin(
+    input: Tensor, dim: int | None = None, _stacklevel: int = 3, dtype: Any = None
+) -> Tensor:
+    return ops.softmin(input, _guess_softmax_dim(input, _stacklevel) if dim is None else dim, dtype)
+
+
+def normalize(
+    input: Tensor, p: float = 2.0, dim: Sizes = 1, eps: float = 1e-12, out: Tensor | None = None
+) -> Tensor:
+    result = ops.normalize(input, p, dim, eps)
+    return result if out is None else out.resize_(result.shape).copy_(result)
+
+
+# Pooling and resizing
+
+
+def max_pool1d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    pool = ops.max_pool1d_with_indices if return_indices else ops.max_pool1d
+    return pool(input, kernel_size, stride, padding, dilation, ceil_mode)
+
+
+def max_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    pool = ops.max_pool2d_with_indices if return_indices else ops.max_pool2d
+    return pool(input, kernel_size, stride, padding, dilation, ceil_mode)
+
+
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    stride: Sizes | None = None,
+    padding: Sizes = 0,
+    dilation: Sizes = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    pool = ops.max_pool3d_with_indices if return_indices else ops.max_pool3d
+    return pool(input, kernel_size, stride, padding, dilation, ceil_mode)
+
+
+def _filled(sizes: OptionalSizes, input: Tensor) -> Any:
+    """Replaces each None by the input's own size."""
+    if not isinstance(sizes, (tuple, list)) or not 0 < len(sizes) <= input.dim():
+        return sizes
+    own_sizes = input.shape[-len(sizes) :]
+    return [own if size is None else size for size, own in zip(sizes, own_sizes, strict=True)]
+
+
+def adaptive_max_pool1d(
+    input: Tensor, output_size: OptionalSizes, return_indices: bool = False
+) -> Any:
+    pool = ops.adaptive_max_pool1d_with_indices if return_indices else ops.adaptive_max_pool1d
+    return pool(input, _filled(output_size, input))
+
+
+def adaptive_max_pool2d(
+    input: Tensor, output_size: OptionalSizes, return_indices: bool = False
+) -> Any:
+    pool = ops.adaptive_max_pool2d_with_indices if return_indices else ops.adaptive_max_pool2d
+    return pool(input, _filled(output_size, input))
+
+
+def adaptive_max_pool3d(
+    input: Tensor, output_size: OptionalSizes, return_indices: bool = False
+) -> Any:
+    pool = ops.adaptive_max_pool3d_with_indices if return_indices else ops.adaptive_max_pool3d
+    return pool(input, _filled(output_size, input))
+
+
+def adaptive_avg_pool1d(input: Tensor, output_size: OptionalSizes) -> Tensor:
+    return ops.adaptive_avg_pool1d(input, _filled(output_size, input))
+
+
+def adaptive_avg_pool2d(input: Tensor, output_size: OptionalSizes) -> Tensor:
+    return ops.adaptive_avg_pool2d(input, _filled(output_size, input))
+
+
+def adaptive_avg_pool3d(input: Tensor, output_size: OptionalSizes) -> Tensor:
+    return ops.adaptive_avg_pool3d(input, _filled(output_size, input))
+
+
+def _for_each_spatial_dim(value: Any, input: Tensor) -> Any:
+    return value if value is None or isinstance(value, Sequence) else [value] * (input.dim() - 2)
+
+
+def interpolate(
+    input: Tensor,
+    size: Sizes | None = None,
+    scale_factor: Ratios | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+    recompute_scale_factor: bool | None = None,
+    antialias: bool = False,
+) -> Tensor:
+    """Resizes the dims after the batch and the channels, to `size` or by `scale_factor`."""
+    sizes, factors = _for_each_spatial_dim(size, input), _for_each_spatial_dim(scale_factor, input)
+    return ops.interpolate(
+        input, sizes, factors, mode, align_corners, recompute_scale_factor, antialias
+    )
+
+
+def upsample(
+    input: Tensor,
+    size: Sizes | None = None,
+    scale_factor: Ratios | None = None,
+    mode: str = "nearest",
+    align_corners: bool | None = None,
+) -> Tensor:
+    warnings.warn("upsample is deprecated: call interpolate", stacklevel=2)
+    return interpolate(input, size, scale_factor, mode, align_corners)
+
+
+def upsample_nearest(
+    input: Tensor, size: Sizes | None = None, scale_factor: Ratios | None = None
+) -> Tensor:
+    return upsample(input, size, scale_factor)
+
+
+def upsample_bilinear(
+    input: Tensor, size: Sizes | None = None, scale_factor: Ratios | None = None
+) -> Tensor:
+    return upsample(input, size, scale_factor, "bilinear", align_corners=True)
+
+
+# Losses
+
+
+def cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.cross_entropy(input, target, weight, ignore_index, reduction, label_smoothing)
+
+
+def nll_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.nll_loss(input, target, weight, ignore_index, reduction)
+
+
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.mse_loss(input, target, reduction, weight)
+
+
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    weight: Tensor | None = None,
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.l1_loss(input, target, reduction, weight)
+
+
+def smooth_l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.smooth_l1_loss(input, target, reduction, beta)
+
+
+def binary_cross_entropy(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.binary_cross_entropy(input, target, weight, reduction)
+
+
+def binary_cross_entropy_with_logits(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: Tensor | None = None,
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.binary_cross_entropy_with_logits(input, target, weight, reduction, pos_weight)
+
+
+def kl_div(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    log_target: bool = False,
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.kl_div(input, target, reduction, log_target)
+
+
+def poisson_nll_loss(
+    input: Tensor,
+    target: Tensor,
+    log_input: bool = True,
+    full: bool = False,
+    size_average: bool | None = None,
+    eps: float = 1e-8,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.poisson_nll_loss(input, target, log_input, full, eps, reduction)
+
+
+def soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.soft_margin_loss(input, target, reduction)
+
+
+def multilabel_soft_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.multilabel_soft_margin_loss(input, target, weight, reduction)
+
+
+def multi_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    p: int = 1,
+    margin: float = 1.0,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.multi_margin_loss(input, target, p, margin, weight, reduction)
+
+
+def hinge_embedding_loss(
+    input: Tensor,
+    target: Tensor,
+    margin: float = 1.0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.hinge_embedding_loss(input, target, margin, reduction)
+
+
+def margin_ranking_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.margin_ranking_loss(input1, input2, target, margin, reduction)
+
+
+def cosine_embedding_loss(
+    input1: Tensor,
+    input2: Tensor,
+    target: Tensor,
+    margin: float = 0,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.cosine_embedding_loss(input1, input2, target, margin, reduction)
+
+
+def triplet_margin_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    margin: float = 1.0,
+    p: float = 2,
+    eps: float = 1e-6,
+    swap: bool = False,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.triplet_margin_loss(anchor, positive, negative, margin, p, eps, swap, reduction)
+
+
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: int = 0,
+    reduction: str = "mean",
+    zero_infinity: bool = False,
+) -> Tensor:
+    steps, counts = (trivet.as_tensor(x).view(-1).tolist() for x in (input_lengths, target_lengths))
+    return ops.ctc_loss(log_probs, targets, steps, counts, blank, reduction, zero_infinity)

@@ -1,0 +1,104 @@
+"""Padding of the last one to three dims. Amounts come in pairs, from the last dim."""
+
+from __future__ import annotations
+
+from trivet import Tensor
+
+from .. import functional as F
+from ..common_types import Sizes
+from .module import Module
+from .utils import as_tuple, settings
+
+
+class _PadNd(Module):
+    _rank: int
+    _mode: str
+
+    def __init__(self, padding: Sizes) -> None:
+        super().__init__()
+        self.padding = as_tuple(padding, 2 * self._rank)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pad(input, self.padding, self._mode)
+
+    def extra_repr(self) -> str:
+        return str(self.padding)
+
+
+class _ConstantPadNd(_PadNd):
+    def __init__(self, padding: Sizes, value: float) -> None:
+        super().__init__(padding)
+        self.value = value
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.pad(input, self.padding, "constant", self.value)
+
+    def extra_repr(self) -> str:
+        return settings(self, "padding", "value")
+
+
+class _ZeroPadNd(_ConstantPadNd):
+    def __init__(self, padding: Sizes) -> None:
+        super().__init__(padding, 0.0)
+
+    extra_repr = _PadNd.extra_repr
+
+
+class ConstantPad1d(_ConstantPadNd):
+    _rank = 1
+
+
+class ConstantPad2d(_ConstantPadNd):
+    _rank = 2
+
+
+class ConstantPad3d(_ConstantPadNd):
+    _rank = 3
+
+
+class ZeroPad1d(_ZeroPadNd, ConstantPad1d):
+    _rank = 1
+
+
+class ZeroPad2d(_ZeroPadNd, ConstantPad2d):
+    _rank = 2
+
+
+class ZeroPad3d(_ZeroPadNd, ConstantPad3d):
+    _rank = 3
+
+
+class ReflectionPad1d(_PadNd):
+    _rank, _mode = 1, "reflect"
+
+
+class ReflectionPad2d(_PadNd):
+    _rank, _mode = 2, "reflect"
+
+
+class ReflectionPad3d(_PadNd):
+    _rank, _mode = 3, "reflect"
+
+
+class ReplicationPad1d(_PadNd):
+    _rank, _mode = 1, "replicate"
+
+
+class ReplicationPad2d(_PadNd):
+    _rank, _mode = 2, "replicate"
+
+
+class ReplicationPad3d(_PadNd):
+    _rank, _mode = 3, "replicate"
+
+
+class CircularPad1d(_PadNd):
+    _rank, _mode = 1, "circular"
+
+
+class CircularPad2d(_PadNd):
+    _rank, _mode = 2, "circular"
+
+
+class CircularPad3d(_PadNd):
+    _rank, _mode = 3, "circular"
