@@ -8,6 +8,10 @@
 #include "devices/cpu/scratch.h"
 
 namespace trivet::cpu {
+namespace gemm {
+template <class T>
+struct Workspace;
+}
 
 // A view of a matrix with any strides, which count elements.
 template <class T>
@@ -36,12 +40,13 @@ struct Matrix {
 };
 
 // Multiplies matrices of any sizes in a fixed amount of working memory, which it owns: make one for
-// each thread, and reuse it. `a` is read in place whatever its strides; `b` and `c` are fastest
-// with a column stride of 1. `c` must not overlap `a` or `b`.
+// each thread, and reuse it. Any strides work; a column stride of 1 is the fastest. `c`
+// must not overlap `a` or `b`.
 template <class T>
 class Gemm {
  public:
   Gemm();
+  ~Gemm();
 
   // c = a @ b
   void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c);
@@ -49,7 +54,7 @@ class Gemm {
   void multiply_add(Matrix<const T> a, Matrix<const T> b, Matrix<T> c);
 
  private:
-  Scratch<T> workspace_;
+  Scratch<gemm::Workspace<T>> workspace_;
 };
 
 }  // namespace trivet::cpu

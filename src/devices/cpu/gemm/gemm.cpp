@@ -1,0 +1,49 @@
+#include "devices/cpu/gemm/gemm.h"
+
+#include "devices/cpu/gemm/worker.h"
+
+namespace trivet::cpu {
+namespace {
+
+template <class T>
+void multiply_matrices(Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool adds,
+                       gemm::Workspace<T>& workspace) {
+  if (c.rows == 0 || c.columns == 0) return;
+  gemm::Layout layout;
+  layout.batches.append({}, {});
+  layout.rows.append({}, {{c.rows, {.a = a.row_stride, .c = c.row_stride, .bias = c.row_stride}}});
+  layout.columns.append(
+      {}, {{c.columns, {.b = b.column_stride, .c = c.column_stride, .bias = c.column_stride}}});
+  layout.depth.append({}, {{a.columns, {.a = a.column_stride, .b = b.row_stride}}});
+  gemm::Operands<T> operands{a.data, b.data, adds ? c.data : nullptr, c.data};
+
+  const gemm::Machine machine = gemm::machine_for<T>();
+  orient(layout, operands, machine);
+  const gemm::Plan plan = make_plan(layout, machine, choose_method(layout, machine, adds), 1, 1);
+  for (int64_t index = 0; index < plan.task_count(); ++index) {
+    run_task(layout, operands, plan, plan.task(index), workspace);
+  }
+}
+
+}  // namespace
+
+template <class T>
+Gemm<T>::Gemm() : workspace_(1) {}
+
+template <class T>
+Gemm<T>::~Gemm() = default;
+
+template <class T>
+void Gemm<T>::multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
+  multiply_matrices(a, b, c, false, workspace_[0]);
+}
+
+template <class T>
+void Gemm<T>::multiply_add(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
+  multiply_matrices(a, b, c, true, workspace_[0]);
+}
+
+template class Gemm<float>;
+template class Gemm<double>;
+
+}  // namespace trivet::cpu

@@ -1,0 +1,252 @@
+// The micro-kernels, which keep a few sums in registers while they walk the depth.
+
+#if defined(TRIVET_GEMM_MULTIPLY_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef TRIVET_GEMM_MULTIPLY_INL_H
+#undef TRIVET_GEMM_MULTIPLY_INL_H
+#else
+#define TRIVET_GEMM_MULTIPLY_INL_H
+#endif
+
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "devices/cpu/gemm/kernels.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace trivet::cpu::gemm::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+inline constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
+
+// A tile's sums, one row of `b` and one element of `a` must fit in the 16 or 32 registers.
+inline constexpr int kPanelVectors = HWY_ARCH_ARM_A64 || HWY_TARGET == HWY_AVX3 ? 4 : 2;
+template <class T>
+inline constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
+
+// ---- Vectors along the columns ----
+
+// Finishes a tile whose last vector reaches past the last column.
+template <class T>
+HWY_NOINLINE void store_ragged_tile(const PanelProduct<T>& p, Range rows, int64_t column,
+                                    const T* sums) {
+  const hn::ScalableTag<T> d;
+  const int64_t count = p.columns - column;
+  for (int64_t row = rows.first; row < rows.end(); ++row, sums += kPanelWidth<T>) {
+    const T* addend = p.addend.data ? p.addend.data + p.addend.rows[row] + column : nullptr;
+    T* c = p.c.data + p.c.rows[row] + column;
+    int64_t j = 0;
+    for (; j + kLanes<T> <= count; j += kLanes<T>) {
+      const auto sum = hn::Load(d, sums + j);
+      hn::StoreU(addend ? hn::Add(sum, hn::LoadU(d, addend + j)) : sum, d, c + j);
+    }
+    for (int64_t lane = 0; lane < kLanes<T> - 1 && j < count; ++lane, ++j) {
+      c[j] = addend ? sums[j] + addend[j] : sums[j];
+    }
+  }
+}
+
+template <class T, int kRows, int kVectors, class V>
+HWY_INLINE void store_tile(const PanelProduct<T>& p, int64_t row, int64_t column,
+                           V (&sums)[kRows][kVectors]) {
+  const hn::ScalableTag<T> d;
+  if (HWY_UNLIKELY(column + kVectors * kLanes<T> > p.columns)) {
+    HWY_ALIGN T spilled[kRows * kPanelWidth<T>];
+    for (int i = 0; i < kRows; ++i) {
+      for (int j = 0; j < kVectors; ++j) {
+        hn::Store(sums[i][j], d, spilled + i * kPanelWidth<T> + j * kLanes<T>);
+      }
+    }
+    return store_ragged_tile(p, {row, kRows}, column, spilled);
+  }
+  if (p.addend.data) {
+    for (int i = 0; i < kRows; ++i) {
+      const T* addend = p.addend.data + p.addend.rows[row + i] + column;
+      for (int j = 0; j < kVectors; ++j) {
+        sums[i][j] = hn::Add(sums[i][j], hn::LoadU(d, addend + j * kLanes<T>));
+      }
+    }
+  }
+  const Indexed<T> c = p.c;
+  for (int i = 0; i < kRows; ++i) {
+    T* to = c.data + c.rows[row + i] + column;
+    for (int j = 0; j < kVectors; ++j) hn::StoreU(sums[i][j], d, to + j * kLanes<T>);
+  }
+}
+
+// A strip is a row of tiles. Its rows of `a` stay in L1 while the panels of `b` stream from L2.
+template <class T, int kRows, int kVectors>
+HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range panels) {
+  const hn::ScalableTag<T> d;
+  using V = hn::Vec<decltype(d)>;
+  const T* a[kRows];
+  for (int i = 0; i < kRows; ++i) a[i] = p.a.data + p.a.rows[row + i];
+
+  for (int64_t panel = panels.first; panel < panels.end(); ++panel) {
+    const int64_t column = panel * kPanelWidth<T>;
+    V sums[kRows][kVectors];
+    for (int i = 0; i < kRows; ++i) {
+      hwy::Prefetch(p.c.data + p.c.rows[row + i] + column + kVectors * kLanes<T> - 1);
+      for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::Zero(d);
+    }
+    for (const Range& run : p.runs) {
+      const int64_t b_step = p.b.row_stride;
+      const T* b = p.b.data + panel * p.b.panel_stride + run.first * b_step;
+      const int64_t* const end = p.a.columns + run.end();
+      for (const int64_t* k = p.a.columns + run.first; k != end; ++k, b += b_step) {
+        V b_row[kVectors];
+        for (int j = 0; j < kVectors; ++j) b_row[j] = hn::LoadU(d, b + j * kLanes<T>);
+        for (int i = 0; i < kRows; ++i) {
+          const V factor = hn::Set(d, a[i][*k]);
+          for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, b_row[j], sums[i][j]);
+        }
+      }
+    }
+    store_tile(p, row, column, sums);
+  }
+}
+
+// Chooses the kernel for tiles of `rows` by `vectors`.
+template <class T, int kRows = kTileRows, int kVectors = kPanelVectors>
+HWY_INLINE void multiply_strip_of(int64_t rows, int64_t vectors, const PanelProduct<T>& p,
+                                  int64_t row, Range panels) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return multiply_strip_of<T, kRows - 1>(rows, vectors, p, row, panels);
+  }
+  if constexpr (kVectors > 1) {
+    if (vectors < kVectors) {
+      return multiply_strip_of<T, kRows, kVectors - 1>(kRows, vectors, p, row, panels);
+    }
+  }
+  multiply_strip<T, kRows, kVectors>(p, row, panels);
+}
+
+template <class T>
+void multiply_tiles(const PanelProduct<T>& p) {
+  const int64_t vectors = (p.columns + kLanes<T> - 1) / kLanes<T>;
+  const int64_t panels = vectors / kPanelVectors;
+  const int64_t rest = vectors % kPanelVectors;
+  for (int64_t row = 0; row < p.rows; row += kTileRows) {
+    if (panels > 0) multiply_strip_of(p.rows - row, kPanelVectors, p, row, {0, panels});
+    if (rest > 0) multiply_strip_of(p.rows - row, rest, p, row, {panels, 1});
+  }
+}
+
+// ---- Vectors along the depth ----
+
+template <class T, int kRows, int kColumns>
+HWY_NOINLINE void multiply_dot_tile(const IndexedProduct<T>& p, int64_t row, int64_t column) {
+  const hn::ScalableTag<T> d;
+  using V = hn::Vec<decltype(d)>;
+  const T* a[kRows];
+  const T* b[kColumns];
+  V sums[kRows][kColumns];
+  for (int j = 0; j < kColumns; ++j) b[j] = p.b.data + p.b.columns[column + j];
+  for (int i = 0; i < kRows; ++i) {
+    a[i] = p.a.data + p.a.rows[row + i];
+    for (int j = 0; j < kColumns; ++j) sums[i][j] = hn::Zero(d);
+  }
+  const auto accumulate = [&](int64_t k, const auto& keep) HWY_ATTR {
+    for (int i = 0; i < kRows; ++i) {
+      const V factor = keep(hn::LoadU(d, a[i] + k));
+      for (int j = 0; j < kColumns; ++j) {
+        sums[i][j] = hn::MulAdd(factor, keep(hn::LoadU(d, b[j] + k)), sums[i][j]);
+      }
+    }
+  };
+  const int64_t end = p.runs.front().end();
+  int64_t k = p.runs.front().first;
+  for (; k + kLanes<T> <= end; k += kLanes<T>) accumulate(k, [](V v) HWY_ATTR { return v; });
+  if (k < end) {
+    // The last vector overlaps the one before, so that it stays inside the operands.
+    const auto seen = hn::FirstN(d, k + kLanes<T> - end);
+    accumulate(end - kLanes<T>, [&](V v) HWY_ATTR { return hn::IfThenZeroElse(seen, v); });
+  }
+  for (int i = 0; i < kRows; ++i) {
+    for (int j = 0; j < kColumns; ++j) {
+      T sum = hn::GetLane(hn::SumOfLanes(d, sums[i][j]));
+      if (p.addend.data) sum += *p.addend.at(row + i, column + j);
+      *p.c.at(row + i, column + j) = sum;
+    }
+  }
+}
+
+template <class T, int kRows>
+void multiply_dot_strip(const IndexedProduct<T>& p, int64_t row) {
+  int64_t column = 0;
+  for (; column + 2 <= p.columns; column += 2) multiply_dot_tile<T, kRows, 2>(p, row, column);
+  if (column < p.columns) multiply_dot_tile<T, kRows, 1>(p, row, column);
+}
+
+template <class T>
+void multiply_dots(const IndexedProduct<T>& p) {
+  int64_t row = 0;
+  for (; row + kTileRows <= p.rows; row += kTileRows) multiply_dot_strip<T, kTileRows>(p, row);
+  for (; row < p.rows; ++row) multiply_dot_strip<T, 1>(p, row);
+}
+
+// ---- Vectors across the batches ----
+
+// Returns the first batch that is left over.
+template <int kRows, int kVectors, class D, class T>
+HWY_INLINE int64_t multiply_batch_tiles(D d, const IndexedProduct<T>& p, int64_t row,
+                                        int64_t column, int64_t batch, int64_t batches) {
+  using V = hn::Vec<D>;
+  constexpr int64_t kStep = hn::MaxLanes(D());
+  for (; batch + kVectors * kStep <= batches; batch += kVectors * kStep) {
+    const T* a[kRows];
+    V sums[kRows][kVectors];
+    for (int i = 0; i < kRows; ++i) {
+      a[i] = p.a.data + p.a.rows[row + i] + batch;
+      const T* addend = p.addend.data ? p.addend.at(row + i, column) + batch : nullptr;
+      for (int j = 0; j < kVectors; ++j) {
+        sums[i][j] = addend ? hn::LoadU(d, addend + j * kStep) : hn::Zero(d);
+      }
+    }
+    for (const Range& run : p.runs) {
+      for (int64_t k = run.first; k < run.end(); ++k) {
+        for (int j = 0; j < kVectors; ++j) {
+          const V factor = hn::LoadU(d, p.b.at(k, column) + batch + j * kStep);
+          for (int i = 0; i < kRows; ++i) {
+            const V value = hn::LoadU(d, a[i] + p.a.columns[k] + j * kStep);
+            sums[i][j] = hn::MulAdd(factor, value, sums[i][j]);
+          }
+        }
+      }
+    }
+    for (int i = 0; i < kRows; ++i) {
+      T* c = p.c.at(row + i, column) + batch;
+      for (int j = 0; j < kVectors; ++j) hn::StoreU(sums[i][j], d, c + j * kStep);
+    }
+  }
+  return batch;
+}
+
+template <class T, int kRows>
+HWY_NOINLINE void multiply_batch_strip(const IndexedProduct<T>& product, int64_t row,
+                                       int64_t batches) {
+  const IndexedProduct<T> p = product;  // a copy, which the stores cannot alias
+  const hn::ScalableTag<T> d;
+  for (int64_t column = 0; column < p.columns; ++column) {
+    int64_t batch = multiply_batch_tiles<kRows, 2>(d, p, row, column, 0, batches);
+    batch = multiply_batch_tiles<kRows, 1>(d, p, row, column, batch, batches);
+    multiply_batch_tiles<kRows, 1>(hn::CappedTag<T, 1>(), p, row, column, batch, batches);
+  }
+}
+
+template <class T>
+void multiply_batches(const IndexedProduct<T>& p, int64_t batches) {
+  constexpr int kRows = 4;
+  int64_t row = 0;
+  for (; row + kRows <= p.rows; row += kRows) multiply_batch_strip<T, kRows>(p, row, batches);
+  for (; row < p.rows; ++row) multiply_batch_strip<T, 1>(p, row, batches);
+}
+
+}  // namespace trivet::cpu::gemm::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

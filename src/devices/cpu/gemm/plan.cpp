@@ -1,0 +1,226 @@
+#include "devices/cpu/gemm/plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <utility>
+
+#include "base/shape.h"
+#include "devices/cpu/gemm/kernels.h"
+
+namespace trivet::cpu::gemm {
+namespace {
+
+constexpr int64_t kLevel1Elements = 8 * 1024;
+// Less work than this, in multiply-adds, is done before another thread has started on it.
+constexpr double kWorkPerThread = 400e3;
+constexpr double kWorkPerTask = 50e6;
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+// In multiply-adds. A thin product is bound by its loads and stores, which count as several each.
+double work_of(int64_t rows, int64_t columns, int64_t depth) {
+  constexpr int64_t kMove = 6;
+  constexpr double kSetup = 2000;
+  return real(rows + kMove) * real(columns + kMove) * real(depth + kMove) + kSetup;
+}
+
+// Whether a tile's rows of `a` are spread over more cache lines than L1 can be trusted to keep.
+bool is_scattered_in_depth(const Layout& layout, int64_t rows, Field field) {
+  constexpr int64_t kNear = 16;
+  constexpr int64_t kLines = 32;
+  const Loop& inner = layout.depth.inner_loop();
+  const int64_t run = std::abs(inner.step.*field) < kNear ? inner.size : 1;
+  const int64_t depth = std::min(layout.depth.size(), kMaxDepth);
+  return depth > kLines * run && rows * depth > kLevel1Elements;
+}
+
+bool suits_dots(const Layout& layout, int64_t columns, const Machine& machine) {
+  return columns < machine.lanes && layout.depth.size() >= 4 * machine.lanes &&
+         !layout.is_present && layout.depth.is_contiguous(&Offsets::a) &&
+         layout.depth.is_contiguous(&Offsets::b);
+}
+
+// Packing `b` pays only if enough rows use it, or if it does not fit in L1 as it is.
+bool reads_in_place(const Layout& layout, int64_t rows, const Axis& columns, Field field) {
+  const std::optional<int64_t> step = layout.depth.uniform_step(field);
+  if (!step || !columns.is_contiguous(field)) return false;
+  return rows <= 2 * kTileRows || std::abs(*step) * layout.depth.size() <= kLevel1Elements;
+}
+
+// Cycles an element, to copy a matrix into vectors that run along `across`.
+double packing_cost(const Axis& across, const Axis& along, Field field) {
+  if (across.inner_loop().step.*field == 1) return 0.5;
+  return along.inner_loop().step.*field == 1 ? 0.7 : 1.2;
+}
+
+// Rough cycles for one batch, with these axes as the rows and columns and these fields as a and b.
+double cost_of(const Layout& layout, const Axis& rows, const Axis& columns, Field a, Field b,
+               const Machine& machine) {
+  const double m = real(rows.size());
+  const double n = real(columns.size());
+  const double k = real(layout.depth.size());
+  if (suits_dots(layout, columns.size(), machine)) {
+    return m * n * (k / real(machine.lanes) + 4) + n;
+  }
+  // A tile takes four cycles a step at least, the latency of a multiply-add.
+  const double vectors = real(ceil_div(columns.size(), machine.lanes));
+  double cost = k * std::max(m, 4.0) * std::max(vectors, 1.4) / 2 + m * vectors;
+  if (!reads_in_place(layout, rows.size(), columns, b)) {
+    cost += k * n * packing_cost(columns, layout.depth, b) * real(ceil_div(rows.size(), kMaxRows));
+  }
+  if (is_scattered_in_depth(layout, rows.size(), a)) {
+    cost += m * k * packing_cost(rows, layout.depth, a) * real(ceil_div(columns.size(), 256));
+  }
+  if (!columns.is_contiguous(&Offsets::c)) {
+    cost += m * n * (rows.inner_loop().step.c == 1 ? 0.8 : 1.5);
+  }
+  return cost;
+}
+
+int64_t longest_depth_block(const Layout& layout, const Machine& machine, const Plan& plan) {
+  const auto within_level1 = [](int64_t width) {
+    return std::clamp<int64_t>(kLevel1Elements / width, 16, kMaxDepth);
+  };
+  switch (plan.method) {
+    case Method::kDots: return plan.slices.block;
+    case Method::kBatches:
+      // Many rows mean a short window, and few mean a walk over whole images.
+      return layout.depth.size() > kMaxDepth ? within_level1(layout.batches.size() / 4 + 1)
+                                             : kMaxDepth;
+    case Method::kTiles: break;
+  }
+  // In place, `b` comes from memory as one stream for each step of the depth.
+  if (!plan.packs_b) return within_level1(layout.columns.size());
+  // A packed `a` is packed again for each block of columns, so those should be wide.
+  return (plan.packs_a ? 256 : kMaxDepth) * 4 / machine.element_size;
+}
+
+int64_t widest_column_block(const Machine& machine, const Plan& plan) {
+  if (plan.method != Method::kTiles) return kMaxColumns;
+  const int64_t fitting = kPackedBytes / machine.element_size / (plan.depth_block + 1);
+  const int64_t most = plan.stages_c ? kMaxColumns / 8 : kMaxColumns;
+  return std::min(fitting, most) / machine.panel_width * machine.panel_width;
+}
+
+// Cuts further until every worker has the same number of tasks, or many.
+void balance(Plan& plan, const Machine& machine) {
+  const auto is_even = [&] {
+    return plan.task_count() % plan.workers == 0 || plan.task_count() >= 8 * plan.workers;
+  };
+  int64_t row_parts = plan.rows.count;
+  int64_t column_parts = plan.columns.count;
+  while (!is_even()) {
+    const bool can_cut_rows = plan.rows.block > 2 * kTileRows;
+    const bool can_cut_columns = plan.columns.block > machine.panel_width;
+    // Cutting the rows packs `b` again, which costs about twice as much as reading `a` again.
+    if (can_cut_rows && (!can_cut_columns || plan.rows.block > 2 * plan.columns.block)) {
+      plan.rows = Cut(plan.rows.size, ++row_parts, kTileRows);
+    } else if (can_cut_columns) {
+      plan.columns = Cut(plan.columns.size, ++column_parts, machine.panel_width);
+    } else {
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+Cut::Cut(int64_t size, int64_t parts, int64_t unit)
+    : size(size), block(std::max<int64_t>(size, 1)) {
+  if (parts <= 1 || size == 0) return;
+  block = std::min(round_up(ceil_div(size, parts), unit), size);
+  count = ceil_div(size, block);
+}
+
+Range Cut::operator[](int64_t index) const {
+  return {index * block, std::min(block, size - index * block)};
+}
+
+Task Plan::task(int64_t index) const {
+  const auto next = [&](const Cut& cut) {
+    return cut.count == 1 ? 0 : std::exchange(index, index / cut.count) % cut.count;
+  };
+  Task task{};
+  task.columns = columns[next(columns)];
+  task.rows = rows[next(rows)];
+  task.slice = next(slices);
+  task.depth = slices[task.slice];
+  task.batches = batches[index];
+  return task;
+}
+
+bool prefers_transposed(const Layout& layout, const Machine& machine) {
+  if (layout.is_present) return false;
+  return cost_of(layout, layout.columns, layout.rows, &Offsets::b, &Offsets::a, machine) <
+         cost_of(layout, layout.rows, layout.columns, &Offsets::a, &Offsets::b, machine);
+}
+
+void transpose(Layout& layout) {
+  std::swap(layout.rows, layout.columns);
+  for (Axis* axis : {&layout.batches, &layout.rows, &layout.columns, &layout.depth}) {
+    axis->swap_fields(&Offsets::a, &Offsets::b);
+  }
+}
+
+Method choose_method(const Layout& layout, const Machine& machine, bool has_bias) {
+  const Axis& batches = layout.batches;
+  if (batches.size() > 1 && batches.is_contiguous(&Offsets::a) &&
+      batches.is_contiguous(&Offsets::b) && batches.is_contiguous(&Offsets::c) &&
+      (!has_bias || batches.is_contiguous(&Offsets::bias))) {
+    return Method::kBatches;
+  }
+  return suits_dots(layout, layout.columns.size(), machine) ? Method::kDots : Method::kTiles;
+}
+
+int64_t choose_slice_count(const Layout& layout, Method method) {
+  constexpr int64_t kMaxSlices = 64;
+  constexpr int64_t kMaxPartialSums = 512 * 1024;
+  const int64_t shortest = method == Method::kDots ? 32 * 1024 : 1024;
+  if (layout.depth.size() < 2 * shortest) return 1;
+  const int64_t outputs = layout.batches.size() * layout.rows.size() * layout.columns.size();
+  const double work = real(layout.batches.size()) *
+                      work_of(layout.rows.size(), layout.columns.size(), layout.depth.size());
+  const int64_t count =
+      std::min({layout.depth.size() / shortest, kMaxPartialSums / outputs,
+                static_cast<int64_t>(std::min(work / kWorkPerThread, real(kMaxSlices)))});
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(count, 1)));
+}
+
+Plan make_plan(const Layout& layout, const Machine& machine, Method method, int64_t slice_count,
+               int threads) {
+  const int64_t batches = layout.batches.size();
+  const int64_t rows = layout.rows.size();
+  const int64_t columns = layout.columns.size();
+  Plan plan;
+  plan.method = method;
+  if (method == Method::kTiles) {
+    plan.packs_a = is_scattered_in_depth(layout, rows, &Offsets::a);
+    plan.packs_b = !reads_in_place(layout, rows, layout.columns, &Offsets::b);
+    plan.stages_c = !layout.columns.is_contiguous(&Offsets::c);
+  }
+  plan.slices = Cut(layout.depth.size(), slice_count, 16);
+  const int64_t depth = plan.slices.block;
+  plan.depth_block =
+      Cut(depth, ceil_div(depth, longest_depth_block(layout, machine, plan)), 8).block;
+
+  plan.columns =
+      Cut(columns, ceil_div(columns, widest_column_block(machine, plan)), machine.panel_width);
+  int64_t most_rows = kMaxRows;
+  if (plan.stages_c) {
+    const int64_t fitting = kStagedElements / staged_row_stride(plan.columns.block);
+    most_rows = std::min(most_rows, fitting / kTileRows * kTileRows);
+  }
+  plan.rows = Cut(rows, ceil_div(rows, most_rows), kTileRows);
+
+  const double work = real(batches) * work_of(rows, columns, layout.depth.size());
+  plan.workers = static_cast<int>(std::clamp(work / kWorkPerThread, 1.0, real(threads)));
+  const double block_work = work_of(plan.rows.block, plan.columns.block, depth);
+  const auto wanted = static_cast<int64_t>(real(batches) * block_work / kWorkPerTask) + 1;
+  const int64_t batch_parts = std::min(round_up(wanted, plan.workers), batches);
+  plan.batches = Cut(batches, method == Method::kBatches ? 1 : batch_parts);
+  balance(plan, machine);
+  return plan;
+}
+
+}  // namespace trivet::cpu::gemm

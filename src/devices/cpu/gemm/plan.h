@@ -1,0 +1,81 @@
+#pragma once
+
+// How a product is cut up for the caches and the threads.
+//
+// Whatever changes the order of a sum (orientation, method, slices, depth block) follows from the
+// layout alone. Only the cuts between batches, rows and columns look at the number of threads.
+
+#include <cstdint>
+
+#include "devices/cpu/gemm/product.h"
+
+namespace trivet::cpu::gemm {
+
+// Bounds on a block, which size a thread's workspace.
+inline constexpr int64_t kMaxRows = 1536;
+inline constexpr int64_t kMaxColumns = 2048;
+inline constexpr int64_t kMaxDepth = 576;
+inline constexpr int64_t kPackedRows = 96;              // of `a`, packed at a time
+inline constexpr int64_t kPackedBytes = 272 * 1024;     // of `b`: about half of a small L2
+inline constexpr int64_t kStagedElements = 128 * 1024;  // of `c`
+
+// An odd number of cache lines, so that a column of staged rows spreads over all of L1's sets.
+constexpr int64_t staged_row_stride(int64_t columns) { return ((columns + 15) / 16 | 1) * 16; }
+
+// What planning needs to know about the kernels.
+struct Machine {
+  int64_t element_size;
+  int64_t lanes;
+  int64_t panel_width;
+};
+
+// Which kernel multiplies; see Kernels.
+enum class Method : uint8_t { kTiles, kDots, kBatches };
+
+struct Task {
+  Range batches;
+  Range rows;
+  Range columns;
+  Range depth;
+  int64_t slice;
+};
+
+// Equal blocks of an axis, but for the last.
+struct Cut {
+  int64_t size = 0;
+  int64_t block = 1;
+  int64_t count = 1;
+
+  Cut() = default;
+  // About `parts` blocks, each a multiple of `unit`.
+  Cut(int64_t size, int64_t parts, int64_t unit = 1);
+  Range operator[](int64_t index) const;
+};
+
+struct Plan {
+  Method method = Method::kTiles;
+  bool packs_a = false;
+  bool packs_b = true;
+  bool stages_c = false;  // `c` is summed in the workspace and then scattered
+  int64_t depth_block = 1;
+  Cut batches;
+  Cut rows;
+  Cut columns;
+  Cut slices;  // of the depth; each is summed into a `c` of its own
+  int workers = 1;
+
+  int64_t task_count() const { return batches.count * rows.count * columns.count * slices.count; }
+  Task task(int64_t index) const;
+};
+
+// Whether c^T = b^T @ a^T is the faster way to compute a product.
+bool prefers_transposed(const Layout& layout, const Machine& machine);
+void transpose(Layout& layout);
+
+Method choose_method(const Layout& layout, const Machine& machine, bool has_bias);
+// Above 1 if `c` is too small to share among threads, and the depth is long.
+int64_t choose_slice_count(const Layout& layout, Method method);
+Plan make_plan(const Layout& layout, const Machine& machine, Method method, int64_t slice_count,
+               int threads);
+
+}  // namespace trivet::cpu::gemm

@@ -1,0 +1,46 @@
+#pragma once
+
+// The one form of work that the engine does. Matrix products, convolutions and their gradients
+// differ only in their axes.
+
+#include <cstdint>
+#include <optional>
+
+#include "base/function_ref.h"
+#include "devices/cpu/gemm/axis.h"
+
+namespace trivet::cpu::gemm {
+
+// c[batch, row, column] = bias[batch, row, column]
+//                       + sum over depth of a[batch, row, depth] * b[batch, depth, column]
+// An element's offset is the sum of its three positions' offsets.
+struct Layout {
+  Axis batches;
+  Axis rows;
+  Axis columns;
+  Axis depth;
+  // If given, says from the labels of a row and a depth whether `a` has that element. An absent
+  // one, such as a convolution's padding, counts as zero and is neither read nor multiplied.
+  std::optional<FunctionRef<bool(int64_t row_label, int64_t depth_label)>> is_present;
+};
+
+template <class T>
+struct Operands {
+  const T* a;
+  const T* b;
+  const T* bias;  // optional; may be `c` itself
+  T* c;
+
+  Operands advanced(const Offsets& by) const {
+    return {a + by.a, b + by.b, bias ? bias + by.bias : nullptr, c + by.c};
+  }
+};
+
+// Computes a product on the thread pool. T is float, double or int64_t, which wraps. The result
+// does not depend on the number of threads.
+template <class T>
+void compute(Layout&& layout, Operands<T> operands);
+template <>
+void compute(Layout&& layout, Operands<int64_t> operands);
+
+}  // namespace trivet::cpu::gemm

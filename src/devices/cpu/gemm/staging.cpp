@@ -1,0 +1,41 @@
+#include "devices/cpu/gemm/staging.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+
+#include "base/element.h"
+#include "devices/cpu/kernels.h"
+
+namespace trivet::cpu::gemm {
+
+Operand staged_input(const Operand& input, std::optional<int64_t> innermost) {
+  if (!input.defined()) return input;
+  Operand distinct = input;
+  for (int64_t dim = 0; dim < input.rank(); ++dim) {
+    if (input.strides[dim] == 0 && input.sizes[dim] > 1) distinct.sizes[dim] = 1;
+  }
+  const Operand staged = staged_output(distinct, innermost);
+  copy(distinct, staged);
+  return staged.expand(input.sizes);
+}
+
+Operand staged_output(const Operand& output, std::optional<int64_t> innermost) {
+  const auto distance = [&](int64_t dim) {
+    return dim == innermost ? -1 : std::abs(output.strides[dim]);
+  };
+  Shape order = all_dims(output.rank());
+  std::ranges::stable_sort(order, std::greater(), distance);
+  return Operand::empty(output.sizes, strides_in_order(output.sizes, order),
+                        compute_dtype(output.dtype), kCpu);
+}
+
+void compute(Layout&& layout, const Operand& a, const Operand& b, const Operand& bias,
+             const Operand& c) {
+  visit_compute_type(c.dtype, [&]<class T>(T) {
+    compute<T>(std::move(layout),
+               {a.data<T>(), b.data<T>(), bias.defined() ? bias.data<T>() : nullptr, c.data<T>()});
+  });
+}
+
+}  // namespace trivet::cpu::gemm

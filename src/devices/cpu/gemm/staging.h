@@ -1,0 +1,23 @@
+#pragma once
+
+// Brings operands into the form that the engine computes on.
+
+#include <cstdint>
+#include <optional>
+
+#include "devices/cpu/gemm/product.h"
+#include "tensor/operand.h"
+
+namespace trivet::cpu::gemm {
+
+// A dense copy in the compute dtype, unless the input is undefined. Its dims keep their order in
+// memory, but for an `innermost` one. Dims that repeat an element still do.
+Operand staged_input(const Operand& input, std::optional<int64_t> innermost = {});
+// Memory of the same kind for a result, to be copied to `output` afterwards.
+Operand staged_output(const Operand& output, std::optional<int64_t> innermost = {});
+
+// The operands have a compute dtype. The bias may be undefined.
+void compute(Layout&& layout, const Operand& a, const Operand& b, const Operand& bias,
+             const Operand& c);
+
+}  // namespace trivet::cpu::gemm

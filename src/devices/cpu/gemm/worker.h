@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "devices/cpu/gemm/kernels.h"
+#include "devices/cpu/gemm/plan.h"
+
+namespace trivet::cpu::gemm {
+
+// One thread's memory. A small product touches little of it.
+template <class T>
+struct alignas(kCacheLine) Workspace {
+  template <int64_t kSize>
+  using Table = std::array<int64_t, kSize>;
+
+  std::array<T, kPackedBytes / sizeof(T)> packed_b;
+  std::array<T, kPackedRows*(kMaxDepth + 8)> packed_a;
+  std::array<T, kStagedElements> staged_c;
+
+  Table<kMaxRows> a_rows, c_rows, bias_rows, staged_rows, row_labels;
+  Table<kMaxColumns> b_columns, c_columns, bias_columns;
+  Table<kMaxDepth> a_depth, b_depth, depth_labels, packed_depth;
+  Table<kPackedRows> packed_rows;
+  std::array<Range, kMaxDepth> equal_labels, runs, next_runs;
+};
+
+// Computes one block of `c` on the calling thread.
+template <class T>
+void run_task(const Layout& layout, const Operands<T>& operands, const Plan& plan, const Task& task,
+              Workspace<T>& workspace);
+
+template <class T>
+Machine machine_for() {
+  const Kernels<T>& chosen = kernels<T>();
+  return {sizeof(T), chosen.lanes, chosen.panel_width};
+}
+
+// Transposes the product if that makes it faster.
+template <class T>
+void orient(Layout& layout, Operands<T>& operands, const Machine& machine) {
+  if (!prefers_transposed(layout, machine)) return;
+  transpose(layout);
+  std::swap(operands.a, operands.b);
+}
+
+}  // namespace trivet::cpu::gemm
