@@ -1,0 +1,166 @@
+// Values become integer keys with their positions attached. No two such items are equal, so any
+// algorithm is stable, and one serves every dtype.
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/element.h"
+#include "devices/cpu/combine.h"
+#include "devices/cpu/kernels.h"
+#include "devices/cpu/rows.h"
+#include "devices/cpu/scratch.h"
+
+namespace trivet::cpu {
+namespace {
+
+struct Item {
+  uint64_t key;
+  int64_t position;
+
+  bool operator<(const Item& other) const {
+    return key < other.key || (key == other.key && position < other.position);
+  }
+};
+
+constexpr int kDigitBits = 8;
+constexpr uint64_t kDigitMask = (1 << kDigitBits) - 1;
+// With fewer items than this for each digit, comparing beats counting.
+constexpr int64_t kItemsPerDigit = 16;
+// Top-k gathers at least this many candidates between two cuts.
+constexpr int64_t kLeastCandidates = 32;
+
+void distribute(const Item* items, int64_t count, int shift, Item* result) {
+  std::array<int64_t, kDigitMask + 1> next{};
+  for (int64_t i = 0; i < count; ++i) ++next[items[i].key >> shift & kDigitMask];
+  int64_t start = 0;
+  for (int64_t& slot : next) start += std::exchange(slot, start);
+  for (int64_t i = 0; i < count; ++i) result[next[items[i].key >> shift & kDigitMask]++] = items[i];
+}
+
+// For items in the order of their positions. Returns the buffer that holds the result.
+Item* radix_sort(Item* items, int64_t count, Item* spare) {
+  uint64_t varying = 0;
+  for (int64_t i = 0; i < count; ++i) varying |= items[i].key ^ items[0].key;
+  if (count < kItemsPerDigit * std::popcount(varying) / kDigitBits) {
+    std::sort(items, items + count);
+    return items;
+  }
+  for (int shift = 0; shift < 64; shift += kDigitBits) {
+    if ((varying >> shift & kDigitMask) == 0) continue;
+    distribute(items, count, shift, spare);
+    std::swap(items, spare);
+  }
+  return items;
+}
+
+// Sorts rows of one length, and keeps the first `wanted` results of each.
+template <class T>
+class RowSorter {
+ public:
+  RowSorter(int64_t length, int64_t wanted, int64_t flip)
+      : length_(length),
+        wanted_(wanted),
+        capacity_(wanted + std::max(wanted, kLeastCandidates)),
+        flip_(flip),
+        items_(selects() ? capacity_ : 2 * length) {}
+
+  void sort(const T* row, T* values, int64_t* positions) {
+    const Item* sorted = selects() ? select(row) : sort_all(row);
+    for (int64_t i = 0; i < wanted_; ++i) {
+      positions[i] = sorted[i].position;
+      values[i] = row[sorted[i].position];
+    }
+  }
+
+ private:
+  // Selecting compares and sorting counts, which is faster unless most values can be skipped.
+  bool selects() const { return capacity_ < length_ && wanted_ <= length_ / 32; }
+
+  uint64_t key_of(T value) const {
+    using Unsigned = std::make_unsigned_t<OrderKey<T>>;
+    constexpr Unsigned kSignBit = ~(~Unsigned{0} >> 1);
+    return static_cast<Unsigned>(order_key(value, 0) ^ flip_) ^ kSignBit;
+  }
+
+  const Item* sort_all(const T* row) {
+    for (int64_t i = 0; i < length_; ++i) items_[i] = {key_of(row[i]), i};
+    return radix_sort(items_.data(), length_, items_.data() + length_);
+  }
+
+  // Whenever the candidates fill their buffer, the worst go, and the last one left sets the bar.
+  const Item* select(const T* row) {
+    Item* items = items_.data();
+    int64_t i = 0;
+    int64_t count = 0;
+    for (; count < capacity_; ++i) items[count++] = {key_of(row[i]), i};
+    while (true) {
+      std::nth_element(items, items + wanted_ - 1, items + count);
+      if (i == length_) break;
+      const uint64_t bar = items[wanted_ - 1].key;
+      for (count = wanted_; i < length_ && count < capacity_; ++i) {
+        if (const uint64_t key = key_of(row[i]); key < bar) items[count++] = {key, i};
+      }
+    }
+    std::sort(items, items + wanted_);
+    return items;
+  }
+
+  int64_t length_;
+  int64_t wanted_;
+  int64_t capacity_;
+  int64_t flip_;
+  Scratch<Item> items_;
+};
+
+template <class T>
+void sort_rows(List<Block> rows, bool descending) {
+  const Block& input = rows[0];
+  const int64_t wanted = rows[1].columns;
+  RowSorter<T> sorter(input.columns, wanted, order_flip(input.dtype, descending));
+  const Scratch<T> buffer(input.rows * input.columns);
+  const Scratch<T> values(input.rows * wanted);
+  const Scratch<int64_t> positions(input.rows * wanted);
+  const T* loaded = read_block(input, buffer.data());
+  for (int64_t row = 0; row < input.rows; ++row) {
+    sorter.sort(loaded + row * input.columns, &values[row * wanted], &positions[row * wanted]);
+  }
+  store_block(values.data(), rows[1]);
+  store_block(positions.data(), rows[2]);
+}
+
+// Sorting truth values is a partition, which is also how `nonzero` finds the true ones.
+void partition_row(const Block& input, bool descending, const Block& values, const Block& indices) {
+  const int64_t length = input.columns;
+  const int64_t step = input.column_stride;
+  const int64_t wanted = indices.columns;
+  auto* positions = reinterpret_cast<int64_t*>(indices.data);
+  const int64_t position_step = indices.column_stride;
+  int64_t count = 0;
+  for (const bool truth : {descending, !descending}) {
+    const int64_t start = count;
+    // Writing every position and keeping some avoids a branch that cannot be predicted.
+    for (int64_t i = 0; i < length && count < wanted; ++i) {
+      positions[count * position_step] = i;
+      count += (input.data[i * step] != std::byte{0}) == truth;
+    }
+    for (int64_t i = start; i < count; ++i)
+      values.data[i * values.column_stride] = std::byte{truth};
+  }
+}
+
+}  // namespace
+
+void run(const SortCall& call) {
+  for_each_row_batch({&call.input, &call.values, &call.indices}, [&](List<Block> rows) {
+    if (call.input.dtype != DType::kBool) {
+      return visit_compute_type(call.input.dtype,
+                                [&]<class T>(T) { sort_rows<T>(rows, call.descending); });
+    }
+    for (int64_t i = 0; i < rows[0].rows; ++i) {
+      partition_row(row_of(rows[0], i), call.descending, row_of(rows[1], i), row_of(rows[2], i));
+    }
+  });
+}
+
+}  // namespace trivet::cpu
