@@ -1,0 +1,59 @@
+from __future__ import annotations
+
+from typing import Any
+
+from trivet import _C, Tensor
+
+from ._fused import FusedOptimizer, Group, State, column, zeros
+from .optimizer import ParamsT
+
+
+class RAdam(FusedOptimizer):
+    """Rectified Adam (Liu et al., 2019), which needs no warm-up."""
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float | Tensor = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        decoupled_weight_decay: bool = False,
+        *,
+        foreach: bool | None = None,
+        maximize: bool = False,
+        capturable: bool = False,
+        differentiable: bool = False,
+    ) -> None:
+        defaults = {
+            "lr": lr,
+            "betas": betas,
+            "eps": eps,
+            "weight_decay": weight_decay,
+            "maximize": maximize,
+            "foreach": foreach,
+            "capturable": capturable,
+            "decoupled_weight_decay": decoupled_weight_decay,
+            "differentiable": differentiable,
+        }
+        super().__init__(params, defaults)
+
+    def _initial_state(self, param: Tensor, group: Group) -> State:
+        return zeros(param, "exp_avg", "exp_avg_sq")
+
+    def _update(
+        self, group: Group, params: list[Tensor], grads: list[Any], states: list[State]
+    ) -> None:
+        _C.internal.radam_step(
+            params,
+            grads,
+            column(states, "step"),
+            column(states, "exp_avg"),
+            column(states, "exp_avg_sq"),
+            group["lr"],
+            *group["betas"],
+            group["eps"],
+            group["weight_decay"],
+            group["decoupled_weight_decay"],
+            group["maximize"],
+        )
