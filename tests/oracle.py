@@ -235,3 +235,11 @@ def check(case):
                 finally:
                     trivet._C.set_kernel_switches(lower=False, channels_last=True)
                 compare(got, want, name + ", lowered" * lowered, case.strides)
+
+
+def assert_same_error(function):
+    """`function` takes a framework, and must raise the same class with both."""
+    with pytest.raises(Exception) as refusal:
+        function(torch)
+    with pytest.raises(refusal.type):
+        function(trivet)
