@@ -1,0 +1,90 @@
+"""Trivet: a deep-learning framework with PyTorch's API."""
+
+# The ops shadow builtins here (`max`, `sum`, `float`), so this file holds names and nothing else.
+# ruff: noqa: F401, F403
+
+from math import e, inf, nan, pi
+
+from . import _C, _lazy, autograd, random, return_types, version
+from ._C import *
+from ._C import (
+    Generator,
+    OutOfMemoryError,
+    Size,
+    UntypedStorage,
+    bfloat16,
+    bool,
+    channels_last,
+    channels_last_3d,
+    complex64,
+    complex128,
+    contiguous_format,
+    default_generator,
+    device,
+    dtype,
+    float16,
+    float32,
+    float64,
+    from_dlpack,
+    from_numpy,
+    get_default_device,
+    get_default_dtype,
+    get_num_threads,
+    int8,
+    int16,
+    int32,
+    int64,
+    is_grad_enabled,
+    is_inference_mode_enabled,
+    layout,
+    memory_format,
+    preserve_format,
+    set_default_device,
+    set_default_dtype,
+    set_num_threads,
+    strided,
+    tensor,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from ._creation import as_tensor, asarray, frombuffer, is_storage, is_tensor
+from ._functional import _assert, einsum, tensordot, typename
+from ._limits import finfo, iinfo
+from ._printing import set_printoptions
+from ._settings import (
+    are_deterministic_algorithms_enabled,
+    get_float32_matmul_precision,
+    get_num_interop_threads,
+    is_deterministic_algorithms_warn_only_enabled,
+    set_float32_matmul_precision,
+    set_num_interop_threads,
+    use_deterministic_algorithms,
+)
+from ._tensor import Tensor
+from ._tensor_types import (
+    BFloat16Tensor,
+    BoolTensor,
+    ByteTensor,
+    CharTensor,
+    DoubleTensor,
+    FloatTensor,
+    HalfTensor,
+    IntTensor,
+    LongTensor,
+    ShortTensor,
+    set_default_tensor_type,
+)
+from .autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from .random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
+from .version import __version__
+
+half, float, double = float16, float32, float64
+short, int, long = int16, int32, int64
+cfloat, cdouble = complex64, complex128
+newaxis = None
+
+__getattr__ = _lazy.importer(
+    __name__, {"save": "serialization", "load": "serialization", "*Storage": "storage"}
+)

@@ -1,0 +1,35 @@
+"""Imports a package's submodules at their first use, which keeps `import trivet` quick."""
+
+import sys
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any
+
+
+def _submodule(package: str, name: str) -> Any:
+    try:
+        return import_module(f"{package}.{name}")
+    except ModuleNotFoundError as error:
+        if error.name != f"{package}.{name}":
+            raise
+        return None
+
+
+def importer(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
+    """Makes a module's `__getattr__`. `homes` maps a name, or "*suffix", to its submodule."""
+
+    def find(name: str) -> Any:
+        for pattern, home in homes.items():
+            if name == pattern or (pattern.startswith("*") and name.endswith(pattern[1:])):
+                return getattr(_submodule(package, home), name, None)
+        is_public = name.isidentifier() and not name.startswith("__")
+        return _submodule(package, name) if is_public else None
+
+    def get_attribute(name: str) -> Any:
+        value = find(name)
+        if value is None:
+            raise AttributeError(f"module '{package}' has no attribute '{name}': Trivet lacks it")
+        setattr(sys.modules[package], name, value)
+        return value
+
+    return get_attribute

@@ -1,0 +1,23 @@
+"""Automatic differentiation."""
+
+from .. import _lazy
+from . import function, graph
+from ._engine import backward, grad
+from .function import Function
+from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from .variable import Variable
+
+__all__ = [
+    "Function",
+    "Variable",
+    "backward",
+    "enable_grad",
+    "function",
+    "grad",
+    "graph",
+    "inference_mode",
+    "no_grad",
+    "set_grad_enabled",
+]
+
+__getattr__ = _lazy.importer(__name__, {})

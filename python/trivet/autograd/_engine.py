@@ -1,0 +1,65 @@
+"""The two ways to run a backward pass."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .. import _C
+from .._tensor import Tensor
+
+
+def _as_tuple(tensors: Any) -> tuple[Any, ...]:
+    if tensors is None:
+        return ()
+    if isinstance(tensors, Tensor):
+        return (tensors,)
+    return tuple(tensors.values() if isinstance(tensors, Mapping) else tensors)
+
+
+def _modes(retain_graph: bool | None, create_graph: bool) -> tuple[bool, bool]:
+    return bool(create_graph if retain_graph is None else retain_graph), bool(create_graph)
+
+
+def backward(
+    tensors: Any,
+    grad_tensors: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    *,
+    inputs: Any = None,
+) -> None:
+    """Adds gradients to the `.grad` of the leaves that `tensors` depend on, or only of `inputs`."""
+    wanted = _as_tuple(inputs)
+    if inputs is not None and not wanted:
+        raise RuntimeError("backward: inputs must not be empty")
+    roots, gradients = _as_tuple(tensors), _as_tuple(grad_tensors)
+    _C.run_backward(roots, gradients, wanted, *_modes(retain_graph, create_graph))
+
+
+def grad(
+    outputs: Any,
+    inputs: Any,
+    grad_outputs: Any = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+    only_inputs: bool = True,
+    allow_unused: bool | None = None,
+    *,
+    materialize_grads: bool = False,
+) -> tuple[Any, ...]:
+    """Returns the gradients of `inputs`, and leaves every `.grad` alone."""
+    if materialize_grads and allow_unused is False:
+        raise ValueError("grad: materialize_grads=True needs allow_unused to be True or None")
+    wanted = _as_tuple(inputs)
+    roots, gradients = _as_tuple(outputs), _as_tuple(grad_outputs)
+    found = list(_C.run_grad(roots, gradients, wanted, *_modes(retain_graph, create_graph)))
+    for i in [i for i, gradient in enumerate(found) if gradient is None]:
+        if materialize_grads:
+            found[i] = _C.zeros_like(wanted[i], requires_grad=bool(create_graph))
+        elif not allow_unused:
+            raise RuntimeError(
+                f"grad: the tensor at index {i} appears to not have been used in the graph; "
+                "set allow_unused=True if that is intended"
+            )
+    return tuple(found)

@@ -1,0 +1,159 @@
+"""Trades time for memory: a part of the model runs again in the backward pass."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import partial
+from typing import Any
+
+from .. import autograd, random
+from .._tensor import Tensor
+from ..autograd.graph import saved_tensors_hooks
+
+_Context = AbstractContextManager[Any]
+
+
+class CheckpointError(RuntimeError):
+    """The function did not do the same thing when it ran again."""
+
+
+@contextmanager
+def _replay(rng_state: Tensor | None) -> Iterator[None]:
+    """Tapes, and draws the same random numbers as the first time if there is a state."""
+    with random.fork_rng(enabled=rng_state is not None), autograd.enable_grad():
+        if rng_state is not None:
+            random.set_rng_state(rng_state)
+        yield
+
+
+class CheckpointFunction(autograd.Function):
+    """The re-entrant form: no tape at first, and a nested backward pass later."""
+
+    @staticmethod
+    def forward(ctx: Any, function: Any, preserve_rng_state: bool, *args: Any) -> Any:
+        ctx.function = function
+        ctx.rng_state = random.get_rng_state() if preserve_rng_state else None
+        ctx.others = [None if isinstance(x, Tensor) else x for x in args]
+        ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in args))
+        return function(*args)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Any) -> Any:
+        args = [
+            other if saved is None else saved.detach().requires_grad_(saved.requires_grad)
+            for saved, other in zip(ctx.saved_tensors, ctx.others, strict=True)
+        ]
+        with _replay(ctx.rng_state):
+            results = ctx.function(*args)
+        results = results if isinstance(results, tuple) else (results,)
+        taped = [i for i, x in enumerate(results) if isinstance(x, Tensor) and x.requires_grad]
+        if not taped:
+            raise RuntimeError("checkpoint: none of the function's results requires a gradient")
+        autograd.backward([results[i] for i in taped], [gradients[i] for i in taped])
+        return None, None, *(x.grad if isinstance(x, Tensor) else None for x in args)
+
+
+class _Placeholder:
+    """What the tape keeps instead of a tensor. It frees the recomputed one when its node has run."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self.expected = tensor.shape, tensor.dtype
+        self.tensor: Tensor | None = None
+
+
+class _AllRecomputed(Exception):
+    pass
+
+
+class _Recomputation:
+    """The other form: a full tape, whose saved tensors are all recomputed when one is needed."""
+
+    def __init__(self, run: partial[Any], rng_state: Tensor | None, context: _Context) -> None:
+        self.run, self.rng_state, self.context = run, rng_state, context
+        self.versions = self._versions()
+        self.placeholders: list[weakref.ref[_Placeholder]] = []
+
+    def _versions(self) -> list[int]:
+        return [x._version for x in self.run.args if isinstance(x, Tensor)]
+
+    def pack(self, tensor: Tensor) -> _Placeholder:
+        placeholder = _Placeholder(tensor)
+        self.placeholders.append(weakref.ref(placeholder))
+        return placeholder
+
+    def unpack(self, placeholder: _Placeholder) -> Tensor:
+        if placeholder.tensor is None:
+            self._recompute()
+        if placeholder.tensor is None:
+            raise CheckpointError("checkpoint: the function saved fewer tensors when it ran again")
+        return placeholder.tensor
+
+    def _recompute(self) -> None:
+        if self._versions() != self.versions:
+            raise RuntimeError("checkpoint: an argument has been modified by an inplace operation")
+        waiting = self.placeholders[::-1]
+
+        def fill(tensor: Tensor) -> Tensor:
+            tensor = tensor.detach()
+            if waiting and (placeholder := waiting.pop()()):
+                if (tensor.shape, tensor.dtype) != placeholder.expected:
+                    raise CheckpointError(
+                        f"checkpoint: the function saved {placeholder.expected} at first, "
+                        f"and {tensor.shape, tensor.dtype} when it ran again"
+                    )
+                placeholder.tensor = tensor
+            if not waiting:
+                raise _AllRecomputed
+            return tensor
+
+        hooks = saved_tensors_hooks(fill, lambda tensor: tensor)
+        with self.context, _replay(self.rng_state), hooks, suppress(_AllRecomputed):
+            self.run()
+
+
+def checkpoint(
+    function: Callable[..., Any],
+    *args: Any,
+    use_reentrant: bool | None = None,
+    context_fn: Callable[[], tuple[_Context, _Context]] | None = None,
+    determinism_check: str = "default",
+    debug: bool = False,
+    early_stop: bool = True,
+    preserve_rng_state: bool = True,
+    **kwargs: Any,
+) -> Any:
+    """Returns `function(*args, **kwargs)`, and keeps none of its intermediate results."""
+    if use_reentrant is None or use_reentrant:
+        if kwargs or context_fn:
+            raise ValueError("checkpoint: keywords and context_fn need use_reentrant=False")
+        return CheckpointFunction.apply(function, preserve_rng_state, *args)
+    first, again = context_fn() if context_fn else (nullcontext(), nullcontext())
+    rng_state = random.get_rng_state() if preserve_rng_state else None
+    recomputation = _Recomputation(partial(function, *args, **kwargs), rng_state, again)
+    with first, saved_tensors_hooks(recomputation.pack, recomputation.unpack):
+        return function(*args, **kwargs)
+
+
+def _run_in_turn(functions: list[Callable[[Any], Any]], value: Any) -> Any:
+    for function in functions:
+        value = function(value)
+    return value
+
+
+def checkpoint_sequential(
+    functions: Iterable[Callable[[Any], Any]],
+    segments: int,
+    input: Any,
+    use_reentrant: bool | None = None,
+    **kwargs: Any,
+) -> Any:
+    """Checkpoints each segment but the last, whose backward pass comes at once."""
+    steps = list(functions)
+    size = len(steps) // segments
+    last = size * (segments - 1)
+    for start in range(0, last, size):
+        segment = partial(_run_in_turn, steps[start : start + size])
+        input = checkpoint(segment, input, use_reentrant=use_reentrant, **kwargs)
+    return _run_in_turn(steps[last:], input)
