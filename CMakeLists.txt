@@ -25,6 +25,7 @@ set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_OPTIONS "${TRIVET_
 
 if(TRIVET_PYTHON)
   add_subdirectory(src/python)
+  include(cmake/package.cmake)
 endif()
 if(TRIVET_TESTS)
   enable_testing()

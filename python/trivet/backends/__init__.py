@@ -1,0 +1,8 @@
+"""The switches of the libraries that PyTorch uses and Trivet does not.
+
+Programs set them as a matter of course, so they keep their values, which change no result.
+"""
+
+from . import cpu, cuda, cudnn, mkldnn, mps
+
+__all__ = ["cpu", "cuda", "cudnn", "mkldnn", "mps"]

@@ -1,0 +1,27 @@
+from contextlib import AbstractContextManager
+
+from ._flags import overridden
+
+enabled = True
+benchmark = False
+benchmark_limit = 10
+deterministic = False
+allow_tf32 = True
+
+
+def is_available() -> bool:
+    return False
+
+
+def version() -> int | None:
+    return None
+
+
+def flags(
+    enabled: bool = False,
+    benchmark: bool = False,
+    benchmark_limit: int = 10,
+    deterministic: bool = False,
+    allow_tf32: bool = True,
+) -> AbstractContextManager[None]:
+    return overridden(globals(), **locals())

@@ -1,0 +1,5 @@
+def is_built() -> bool:
+    return False
+
+
+is_available = is_built

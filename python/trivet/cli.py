@@ -1,0 +1,94 @@
+"""The `trivet` command.
+
+`trivet run` replaces itself with a fresh interpreter, so the program sees nothing of the launcher
+but its environment, from which compat/startup installs the import finder.
+"""
+
+import os
+import sys
+from typing import NoReturn
+
+import trivet
+
+from .compat import finder, startup
+
+USAGE = "usage: trivet run [--device D] (script.py | -m module | -c code) [args ...]"
+HELP = f"""{USAGE}
+       trivet --help | --version
+
+Runs a PyTorch program unchanged: `import torch` gives Trivet, in child processes too.
+Arguments, streams, tracebacks and the exit status are as under `python`.
+
+options:
+  --device D  make every accelerator that the program names, as in .cuda(), mean device D
+  -h, --help  show this help
+  --version   show the version"""
+
+
+def fail(message: str) -> NoReturn:
+    print(f"{USAGE}\ntrivet: error: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+def answer_option(option: str) -> NoReturn:
+    if option in ("-h", "--help"):
+        print(HELP)
+    elif option == "--version":
+        print(f"trivet {trivet._C.version} (PyTorch {finder.TORCH_VERSION} API)")
+    else:
+        fail(f"unknown option {option}")
+    sys.exit(0)
+
+
+def check_device(name: str) -> None:
+    try:
+        device = trivet.device(name)
+    except RuntimeError as error:
+        fail(f"unknown device {name!r}: {error}")
+    try:
+        trivet.zeros(1, device=device)
+    except (RuntimeError, AssertionError):
+        fail(f"device {name!r} is not available; --device cpu runs the program on the CPU")
+
+
+def names_program(word: str) -> bool:
+    return word == "-" or word.startswith(("-m", "-c")) or not word.startswith("-")
+
+
+def parse_run(words: list[str]) -> tuple[str | None, list[str]]:
+    """The device, and the program with its arguments, which are not looked into."""
+    device = None
+    while words and words[0] != "--" and not names_program(words[0]):
+        word, *words = words
+        if word.startswith("--device="):
+            device = word.removeprefix("--device=")
+        elif word != "--device":
+            answer_option(word)
+        elif words:
+            device, *words = words
+        else:
+            fail("--device needs a value, such as cpu")
+    if words in ([], ["--"], ["-m"], ["-c"]):
+        fail("name a script, or a module with -m")
+    return device, words
+
+
+def run(device: str | None, program: list[str]) -> NoReturn:
+    environment = dict(os.environ)
+    if device is not None:
+        check_device(device)
+        environment[finder.DEVICE_VARIABLE] = device
+    path = [os.path.dirname(startup.__file__), environment.get("PYTHONPATH")]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
+    os.execve(sys.executable, [sys.executable, *program], environment)
+
+
+def main() -> NoReturn:
+    if len(sys.argv) < 2:
+        fail("name a command")
+    command, *words = sys.argv[1:]
+    if command == "run":
+        run(*parse_run(words))
+    if command.startswith("-"):
+        answer_option(command)
+    fail(f"unknown command {command!r}; to run a script, write `trivet run {command}`")

@@ -1,0 +1,1 @@
+"""`trivet run` puts this folder on PYTHONPATH, for the sake of its sitecustomize."""
