@@ -84,7 +84,10 @@ HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range pa
   const hn::ScalableTag<T> d;
   using V = hn::Vec<decltype(d)>;
   const T* a[kRows];
-  for (int i = 0; i < kRows; ++i) a[i] = p.a.data + p.a.rows[row + i];
+  for (int i = 0; i < kRows; ++i) {
+    a[i] = p.a.data + p.a.rows[row + i];
+    asm("" : "+r"(a[i]));  // or the compiler redoes this addition inside the loop
+  }
 
   for (int64_t panel = panels.first; panel < panels.end(); ++panel) {
     const int64_t column = panel * kPanelWidth<T>;
@@ -97,6 +100,7 @@ HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range pa
       const int64_t b_step = p.b.row_stride;
       const T* b = p.b.data + panel * p.b.panel_stride + run.first * b_step;
       const int64_t* const end = p.a.columns + run.end();
+      HWY_UNROLL(4)
       for (const int64_t* k = p.a.columns + run.first; k != end; ++k, b += b_step) {
         V b_row[kVectors];
         for (int j = 0; j < kVectors; ++j) b_row[j] = hn::LoadU(d, b + j * kLanes<T>);

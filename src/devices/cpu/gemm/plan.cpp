@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kLevel1Elements = 8 * 1024;
 // Less work than this, in multiply-adds, is done before another thread has started on it.
 constexpr double kWorkPerThread = 400e3;
-constexpr double kWorkPerTask = 50e6;
+constexpr double kWorkPerTask = 8e6;
 
 double real(int64_t count) { return static_cast<double>(count); }
 
@@ -103,10 +103,12 @@ int64_t widest_column_block(const Machine& machine, const Plan& plan) {
   return std::min(fitting, most) / machine.panel_width * machine.panel_width;
 }
 
-// Cuts further until every worker has the same number of tasks, or many.
+// Cuts further until the workers have many tasks, or the same number of small ones: one of two
+// long tasks finishes late whenever its core is shared.
 void balance(Plan& plan, const Machine& machine) {
   const auto is_even = [&] {
-    return plan.task_count() % plan.workers == 0 || plan.task_count() >= 8 * plan.workers;
+    if (plan.workers == 1 || plan.task_count() >= 8 * int64_t{plan.workers}) return true;
+    return plan.task_count() % plan.workers == 0 && plan.rows.block < kMaxRows / 2;
   };
   int64_t row_parts = plan.rows.count;
   int64_t column_parts = plan.columns.count;
@@ -176,7 +178,7 @@ Method choose_method(const Layout& layout, const Machine& machine, bool has_bias
 int64_t choose_slice_count(const Layout& layout, Method method) {
   constexpr int64_t kMaxSlices = 64;
   constexpr int64_t kMaxPartialSums = 512 * 1024;
-  const int64_t shortest = method == Method::kDots ? 32 * 1024 : 1024;
+  const int64_t shortest = method == Method::kDots ? 32 * 1024 : 512;
   if (layout.depth.size() < 2 * shortest) return 1;
   const int64_t outputs = layout.batches.size() * layout.rows.size() * layout.columns.size();
   const double work = real(layout.batches.size()) *
