@@ -1,3 +1,4 @@
+#include "devices/cpu/convolution/winograd.h"
 #include "devices/cpu/kernels.h"
 #include "devices/cpu/product_testing.h"
 
@@ -156,6 +157,7 @@ TEST_F(ConvolutionTest, NarrowGroups) {
     check(random_layer(between(4, 37), one_of({1, 1, 2}), one_of({1, 1, 2})), any_order());
   }
   check(square_layer(2, 19, 1, 1, 40, 3, 1), Order::kChannelsLast);
+  check(square_layer(1, 19, 4, 4, 22, 3, 1), Order::kChannelsLast);
 }
 
 TEST_F(ConvolutionTest, SeveralBlocksOfEachAxis) {
@@ -185,6 +187,37 @@ TEST_F(ConvolutionTest, EmptySumsGiveTheBias) {
 TEST_F(ConvolutionTest, HalvesAndIntegers) {
   for (const DType dtype : {DType::kFloat16, DType::kBFloat16, DType::kInt32}) {
     for (int i = 0; i < 6; ++i) check(random_layer(one_of({1, 5}), 2, 2), any_order(), dtype);
+  }
+}
+
+// The documented bound on Winograd's error.
+constexpr double kWinogradTolerance = 2e-5;
+
+TEST_F(ConvolutionTest, WinogradOnRaggedTilesAndAnyPadding) {
+  for (int i = 0; i < 12 && !HasFailure(); ++i) {
+    Layer layer = square_layer(between(1, 2), 1, between(16, 35), between(16, 35), 1, 3, 1);
+    for (const int dim : {0, 1}) {
+      layer.window.padding[dim] = between(0, 3);
+      layer.input_sizes[dim] = between(3, 9);
+      layer.output_sizes[dim] = layer.input_sizes[dim] + between(-2, 4);
+    }
+    for (const Target target : kTargets) {
+      ConvolutionCall call = call_for(layer, target, Order::kChannelsLast, DType::kFloat32);
+      call.weight = filled(call.weight.sizes, DType::kFloat32, {1, 2, 3, 0});
+      if (call.bias.defined()) call.bias = filled(call.bias.sizes, DType::kFloat32, {0});
+      expect_on_every_target([&] { winograd::convolve(call); }, target_of(call),
+                             naive_convolution(call, layer), kWinogradTolerance);
+    }
+  }
+}
+
+TEST_F(ConvolutionTest, WinogradInSeveralChunksOfAnyLayout) {
+  const Layer layer = square_layer(3, 1, 33, 40, 48, 3, 1);
+  for (const Target target : kTargets) {
+    const ConvolutionCall call = call_for(layer, target, Order::kAny, DType::kFloat32);
+    ASSERT_TRUE(winograd::is_faster(call));
+    expect_on_every_target([&] { run(call); }, target_of(call), naive_convolution(call, layer),
+                           kWinogradTolerance);
   }
 }
 

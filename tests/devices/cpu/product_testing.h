@@ -8,6 +8,7 @@
 #include <hwy/targets.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <functional>
 #include <random>
@@ -55,6 +56,18 @@ inline Values rounded(Values values, DType dtype) {
     for (double& value : values) value = convert<double>(convert<T>(value));
   });
   return values;
+}
+
+// The largest error, over the root mean square of the expected values. NaN counts as infinite.
+inline double relative_error(const Values& actual, const Values& expected) {
+  double largest = 0;
+  double squares = 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const double error = std::abs(actual[i] - expected[i]);
+    largest = std::isnan(error) ? HUGE_VAL : std::max(largest, error);
+    squares += expected[i] * expected[i];
+  }
+  return largest == 0 ? 0 : largest / std::sqrt(squares / static_cast<double>(expected.size()));
 }
 
 class ProductTest : public testing::Test {
@@ -106,7 +119,7 @@ class ProductTest : public testing::Test {
 
   // Runs `compute` with each instruction set of this processor, on spoiled memory.
   static void expect_on_every_target(const std::function<void()>& compute, const Operand& result,
-                                     const Values& exact) {
+                                     const Values& exact, double tolerance = 0) {
     const Values expected = rounded(exact, result.dtype);
     const auto [low, high] = result.extent();
     choose_target(0);
@@ -115,7 +128,8 @@ class ProductTest : public testing::Test {
       std::memset(result.storage->data() + low * size_of(result.dtype), 0x7f,
                   (high - low) * size_of(result.dtype));
       compute();
-      ASSERT_TRUE(values_of(result) == expected) << "with " << hwy::TargetName(target);
+      ASSERT_LE(relative_error(values_of(result), expected), tolerance)
+          << "with " << hwy::TargetName(target);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <utility>
 
 namespace trivet::cpu::gemm {
@@ -103,6 +104,17 @@ std::optional<int64_t> Axis::uniform_step(Field field) const {
     if (!continues(loops[i - 1], loops[i], field)) return std::nullopt;
   }
   return loops.back().step.*field;
+}
+
+int64_t Axis::interleaving(Field field) const {
+  if (nests_.empty()) return 1;
+  const Nest& nest = nests_.front();
+  int64_t count = nest.positions.count;
+  for (const Loop& loop : nest.loops) {
+    if (std::abs(loop.step.*field) < std::abs(nest.loops.back().step.*field)) return count;
+    count /= loop.size;
+  }
+  return 1;
 }
 
 void Axis::swap_fields(Field first, Field second) {

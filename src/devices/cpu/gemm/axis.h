@@ -43,6 +43,7 @@ class Axis {
  public:
   Axis() = default;
   explicit Axis(List<Loop> loops) { append({}, loops); }
+  explicit Axis(const Loop& loop) { append({}, List<Loop>(&loop, 1)); }
 
   // Adds the positions of a loop nest, outermost loop first. No loops make one position.
   void append(const Offsets& origin, List<Loop> loops);
@@ -58,6 +59,9 @@ class Axis {
   // The field's step, if it is the same all along the axis.
   std::optional<int64_t> uniform_step(Field field) const;
   bool is_contiguous(Field field) const { return uniform_step(field) == 1; }
+  // How many consecutive positions it takes to fill the gaps that the innermost loop leaves in
+  // memory, as the taps of a filter do between its channels. 1 if nothing fills them.
+  int64_t interleaving(Field field) const;
 
   void swap_fields(Field first, Field second);
   // Makes the field equal to position * step.

@@ -9,12 +9,7 @@ template <class T>
 void multiply_matrices(Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool adds,
                        gemm::Workspace<T>& workspace) {
   if (c.rows == 0 || c.columns == 0) return;
-  gemm::Layout layout;
-  layout.batches.append({}, {});
-  layout.rows.append({}, {{c.rows, {.a = a.row_stride, .c = c.row_stride, .bias = c.row_stride}}});
-  layout.columns.append(
-      {}, {{c.columns, {.b = b.column_stride, .c = c.column_stride, .bias = c.column_stride}}});
-  layout.depth.append({}, {{a.columns, {.a = a.column_stride, .b = b.row_stride}}});
+  gemm::Layout layout = layout_of<T>(a, b, c);
   gemm::Operands<T> operands{a.data, b.data, adds ? c.data : nullptr, c.data};
 
   const gemm::Machine machine = gemm::machine_for<T>();

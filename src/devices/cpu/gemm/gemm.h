@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "devices/cpu/gemm/product.h"
 #include "devices/cpu/scratch.h"
 
 namespace trivet::cpu {
@@ -38,6 +39,18 @@ struct Matrix {
     return {data, rows, columns, row_stride, column_stride};
   }
 };
+
+// One product, whose bias is laid out like `c`.
+template <class T>
+gemm::Layout layout_of(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
+  const int64_t down = c.row_stride;
+  const int64_t across = c.column_stride;
+  return {.batches = gemm::Axis(gemm::Loop{1, {}}),
+          .rows = gemm::Axis(gemm::Loop{c.rows, {.a = a.row_stride, .c = down, .bias = down}}),
+          .columns = gemm::Axis(
+              gemm::Loop{c.columns, {.b = b.column_stride, .c = across, .bias = across}}),
+          .depth = gemm::Axis(gemm::Loop{a.columns, {.a = a.column_stride, .b = b.row_stride}})};
+}
 
 // Multiplies matrices of any sizes in a fixed amount of working memory, which it owns: make one for
 // each thread, and reuse it. Any strides work; a column stride of 1 is the fastest. `c`

@@ -25,7 +25,7 @@ gemm::Layout layout_of(const MatmulCall& call) {
   columns.step.a = 0;
   const Loop depth{call.a.sizes[column_dim],
                    {.a = call.a.strides[column_dim], .b = call.b.strides[row_dim]}};
-  return {gemm::Axis(batches), gemm::Axis(rows), gemm::Axis({columns}), gemm::Axis({depth})};
+  return {gemm::Axis(batches), gemm::Axis(rows), gemm::Axis(columns), gemm::Axis(depth)};
 }
 
 }  // namespace

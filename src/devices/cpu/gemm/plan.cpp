@@ -6,11 +6,12 @@
 #include <utility>
 
 #include "base/shape.h"
-#include "devices/cpu/gemm/kernels.h"
 
 namespace trivet::cpu::gemm {
 namespace {
 
+constexpr int64_t kLineElements = 16;
+constexpr int64_t kStagedColumns = 128;
 constexpr int64_t kLevel1Elements = 8 * 1024;
 // Less work than this, in multiply-adds, is done before another thread has started on it.
 constexpr double kWorkPerThread = 400e3;
@@ -27,10 +28,9 @@ double work_of(int64_t rows, int64_t columns, int64_t depth) {
 
 // Whether a tile's rows of `a` are spread over more cache lines than L1 can be trusted to keep.
 bool is_scattered_in_depth(const Layout& layout, int64_t rows, Field field) {
-  constexpr int64_t kNear = 16;
   constexpr int64_t kLines = 32;
   const Loop& inner = layout.depth.inner_loop();
-  const int64_t run = std::abs(inner.step.*field) < kNear ? inner.size : 1;
+  const int64_t run = std::abs(inner.step.*field) < kLineElements ? inner.size : 1;
   const int64_t depth = std::min(layout.depth.size(), kMaxDepth);
   return depth > kLines * run && rows * depth > kLevel1Elements;
 }
@@ -99,8 +99,22 @@ int64_t longest_depth_block(const Layout& layout, const Machine& machine, const 
 int64_t widest_column_block(const Machine& machine, const Plan& plan) {
   if (plan.method != Method::kTiles) return kMaxColumns;
   const int64_t fitting = kPackedBytes / machine.element_size / (plan.depth_block + 1);
-  const int64_t most = plan.stages_c ? kMaxColumns / 8 : kMaxColumns;
+  const int64_t most = plan.stages_c ? kStagedColumns : kMaxColumns;
   return std::min(fitting, most) / machine.panel_width * machine.panel_width;
+}
+
+int64_t tallest_row_block(const Plan& plan, int64_t neighbors) {
+  int64_t rows = neighbors > 1 ? kMaxRows / 4 : kMaxRows;
+  if (plan.stages_c) rows = std::min(rows, kStagedElements / odd_line_stride(plan.columns.block));
+  return std::max<int64_t>(rows / plan.row_unit(), 1) * plan.row_unit();
+}
+
+// Batches that interleave in memory, as narrow groups of channels do, belong in one task.
+int64_t batches_sharing_lines(const Layout& layout, Method method) {
+  if (method == Method::kBatches) return layout.batches.size();
+  const int64_t step = std::abs(layout.batches.inner_loop().step.a);
+  const bool interleave = layout.batches.size() > 1 && step > 0 && step <= kLineElements;
+  return interleave ? 4 * kLineElements / step : 1;
 }
 
 // Cuts further until the workers have many tasks, or the same number of small ones: one of two
@@ -113,11 +127,11 @@ void balance(Plan& plan, const Machine& machine) {
   int64_t row_parts = plan.rows.count;
   int64_t column_parts = plan.columns.count;
   while (!is_even()) {
-    const bool can_cut_rows = plan.rows.block > 2 * kTileRows;
+    const bool can_cut_rows = plan.rows.block > plan.row_unit();
     const bool can_cut_columns = plan.columns.block > machine.panel_width;
     // Cutting the rows packs `b` again, which costs about twice as much as reading `a` again.
     if (can_cut_rows && (!can_cut_columns || plan.rows.block > 2 * plan.columns.block)) {
-      plan.rows = Cut(plan.rows.size, ++row_parts, kTileRows);
+      plan.rows = Cut(plan.rows.size, ++row_parts, plan.row_unit());
     } else if (can_cut_columns) {
       plan.columns = Cut(plan.columns.size, ++column_parts, machine.panel_width);
     } else {
@@ -197,9 +211,14 @@ Plan make_plan(const Layout& layout, const Machine& machine, Method method, int6
   Plan plan;
   plan.method = method;
   if (method == Method::kTiles) {
-    plan.packs_a = is_scattered_in_depth(layout, rows, &Offsets::a);
+    plan.packs_a =
+        columns > machine.panel_width && is_scattered_in_depth(layout, rows, &Offsets::a);
     plan.packs_b = !reads_in_place(layout, rows, layout.columns, &Offsets::b);
     plan.stages_c = !layout.columns.is_contiguous(&Offsets::c);
+    const int64_t interleaving = plan.stages_c ? layout.rows.interleaving(&Offsets::c) : 1;
+    if (interleaving * odd_line_stride(kStagedColumns) <= kStagedElements) {
+      plan.interleaved_rows = interleaving;
+    }
   }
   plan.slices = Cut(layout.depth.size(), slice_count, 16);
   const int64_t depth = plan.slices.block;
@@ -208,19 +227,15 @@ Plan make_plan(const Layout& layout, const Machine& machine, Method method, int6
 
   plan.columns =
       Cut(columns, ceil_div(columns, widest_column_block(machine, plan)), machine.panel_width);
-  int64_t most_rows = kMaxRows;
-  if (plan.stages_c) {
-    const int64_t fitting = kStagedElements / staged_row_stride(plan.columns.block);
-    most_rows = std::min(most_rows, fitting / kTileRows * kTileRows);
-  }
-  plan.rows = Cut(rows, ceil_div(rows, most_rows), kTileRows);
+  const int64_t neighbors = batches_sharing_lines(layout, method);
+  plan.rows = Cut(rows, ceil_div(rows, tallest_row_block(plan, neighbors)), plan.row_unit());
 
   const double work = real(batches) * work_of(rows, columns, layout.depth.size());
   plan.workers = static_cast<int>(std::clamp(work / kWorkPerThread, 1.0, real(threads)));
   const double block_work = work_of(plan.rows.block, plan.columns.block, depth);
   const auto wanted = static_cast<int64_t>(real(batches) * block_work / kWorkPerTask) + 1;
   const int64_t batch_parts = std::min(round_up(wanted, plan.workers), batches);
-  plan.batches = Cut(batches, method == Method::kBatches ? 1 : batch_parts);
+  plan.batches = Cut(batches, batch_parts, neighbors);
   balance(plan, machine);
   return plan;
 }

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 
+#include "devices/cpu/gemm/kernels.h"
 #include "devices/cpu/gemm/product.h"
 
 namespace trivet::cpu::gemm {
@@ -19,8 +20,9 @@ inline constexpr int64_t kPackedRows = 96;              // of `a`, packed at a t
 inline constexpr int64_t kPackedBytes = 272 * 1024;     // of `b`: about half of a small L2
 inline constexpr int64_t kStagedElements = 128 * 1024;  // of `c`
 
-// An odd number of cache lines, so that a column of staged rows spreads over all of L1's sets.
-constexpr int64_t staged_row_stride(int64_t columns) { return ((columns + 15) / 16 | 1) * 16; }
+// Room for `count` floats in an odd number of cache lines: places this far apart spread over all
+// of a cache's sets.
+constexpr int64_t odd_line_stride(int64_t count) { return ((count + 15) / 16 | 1) * 16; }
 
 // What planning needs to know about the kernels.
 struct Machine {
@@ -57,6 +59,8 @@ struct Plan {
   bool packs_a = false;
   bool packs_b = true;
   bool stages_c = false;  // `c` is summed in the workspace and then scattered
+  // Rows that interleave in `c` are staged together, in the order of their addresses.
+  int64_t interleaved_rows = 1;
   int64_t depth_block = 1;
   Cut batches;
   Cut rows;
@@ -64,6 +68,7 @@ struct Plan {
   Cut slices;  // of the depth; each is summed into a `c` of its own
   int workers = 1;
 
+  int64_t row_unit() const { return interleaved_rows > 1 ? interleaved_rows : kTileRows; }
   int64_t task_count() const { return batches.count * rows.count * columns.count * slices.count; }
   Task task(int64_t index) const;
 };

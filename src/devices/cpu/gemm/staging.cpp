@@ -13,7 +13,8 @@ Operand staged_input(const Operand& input, std::optional<int64_t> innermost) {
   if (!input.defined()) return input;
   Operand distinct = input;
   for (int64_t dim = 0; dim < input.rank(); ++dim) {
-    if (input.strides[dim] == 0 && input.sizes[dim] > 1) distinct.sizes[dim] = 1;
+    if (input.strides[dim] == 0 && input.sizes[dim] > 1 && dim != innermost)
+      distinct.sizes[dim] = 1;
   }
   const Operand staged = staged_output(distinct, innermost);
   copy(distinct, staged);

@@ -10,8 +10,8 @@
 
 namespace trivet::cpu::gemm {
 
-// A dense copy in the compute dtype, unless the input is undefined. Its dims keep their order in
-// memory, but for an `innermost` one. Dims that repeat an element still do.
+// A dense copy in the compute dtype, unless the input is undefined. Dims keep their order in
+// memory, and still repeat an element if they did, but an `innermost` one gets a stride of 1.
 Operand staged_input(const Operand& input, std::optional<int64_t> innermost = {});
 // Memory of the same kind for a result, to be copied to `output` afterwards.
 Operand staged_output(const Operand& output, std::optional<int64_t> innermost = {});

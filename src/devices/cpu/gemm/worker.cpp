@@ -1,6 +1,7 @@
 #include "devices/cpu/gemm/worker.h"
 
 #include <algorithm>
+#include <span>
 
 namespace trivet::cpu::gemm {
 namespace {
@@ -22,7 +23,7 @@ class Worker {
     if (layout.is_present) {
       layout.rows.tabulate(&Offsets::label, task.rows, memory_.row_labels.data());
     }
-    if (plan.stages_c) fill_table(memory_.staged_rows.data(), rows(), staged_row_stride(columns()));
+    if (plan.stages_c) tabulate_staged_c();
     if (plan.packs_a) tabulate_packed_a();
   }
 
@@ -91,7 +92,21 @@ class Worker {
       addend = for_reading(sums);
     });
     if (plan_.stages_c) {
-      kernels_.scatter(sums.data, staged_row_stride(columns()), rows(), columns(), c_);
+      kernels_.scatter(sums.data, odd_line_stride(columns()), rows(), columns(), c_);
+    }
+  }
+
+  void tabulate_staged_c() {
+    const int64_t stride = odd_line_stride(columns());
+    if (plan_.interleaved_rows == 1) {
+      return fill_table(memory_.staged_rows.data(), rows(), stride);
+    }
+    const std::span places(memory_.places.data(), rows());
+    for (int64_t i = 0; i < rows(); ++i) places[i] = {memory_.c_rows[i], i};
+    std::ranges::sort(places, {}, &Place::offset);
+    for (int64_t i = 0; i < rows(); ++i) {
+      memory_.c_rows[i] = places[i].offset;
+      memory_.staged_rows[places[i].row] = i * stride;
     }
   }
 

@@ -2,11 +2,17 @@
 
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "devices/cpu/gemm/kernels.h"
 #include "devices/cpu/gemm/plan.h"
 
 namespace trivet::cpu::gemm {
+
+struct Place {
+  int64_t offset;
+  int64_t row;
+};
 
 // One thread's memory. A small product touches little of it.
 template <class T>
@@ -23,6 +29,7 @@ struct alignas(kCacheLine) Workspace {
   Table<kMaxDepth> a_depth, b_depth, depth_labels, packed_depth;
   Table<kPackedRows> packed_rows;
   std::array<Range, kMaxDepth> equal_labels, runs, next_runs;
+  std::array<Place, kMaxRows> places;
 };
 
 // Computes one block of `c` on the calling thread.

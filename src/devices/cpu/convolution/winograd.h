@@ -1,0 +1,17 @@
+#pragma once
+
+// Convolutions with a 3x3 window and a stride of 1, in about a third of the multiplications.
+
+#include "kernel/call.h"
+
+namespace trivet::cpu::winograd {
+
+// Whether the call has the right form, and is large enough to gain. Float64 never does: its users
+// want the precision.
+bool is_faster(const ConvolutionCall& call);
+
+// The operands are float32. The images' channels, the weight's output channels and the bias have a
+// stride of 1.
+void convolve(const ConvolutionCall& call);
+
+}  // namespace trivet::cpu::winograd
