@@ -21,6 +21,11 @@ void run_reduce(const Operand& input, ReduceCall::Output output);
 void run_copy(const Operand& source, const Operand& destination);
 void run_fill(const Scalar& value, const Operand& destination);
 
+// The dtype in which a copy converts: integers then pass through no float that is too narrow.
+constexpr DType copy_dtype(DType source, DType destination) {
+  return is_floating(destination) ? destination : source;
+}
+
 // A contiguous copy, for a kernel or a lowering that cannot take an operand as it is.
 Operand contiguous_copy(const Operand& source, DType dtype);
 // A view with the new sizes where the strides allow one, and otherwise a copy.

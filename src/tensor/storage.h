@@ -46,8 +46,10 @@ class Storage final : public RefCounted {
   uint64_t write_count() const { return write_count_; }
   void note_write() { ++write_count_; }
 
-  // Exposed memory can be read and written unseen, through NumPy or a raw pointer, and cannot move.
-  bool is_exposed() const { return exposures_ > 0 || owner_; }
+  // Exposed memory can be read and written unseen, through NumPy or a raw pointer.
+  bool is_exposed() const { return has_escaped_ || is_lent_or_borrowed(); }
+  bool is_lent_or_borrowed() const { return exposures_ > 0 || owner_; }
+  void note_escape() { has_escaped_ = true; }
   void add_exposure() { ++exposures_; }
   void remove_exposure() {
     --exposures_;
@@ -66,6 +68,7 @@ class Storage final : public RefCounted {
   Ref<RefCounted> owner_;
   uint64_t write_count_ = 0;
   std::atomic<int> exposures_ = 0;
+  bool has_escaped_ = false;
   std::optional<ChannelsLastTag> tag_;
 };
 

@@ -29,4 +29,7 @@ void load_block(const Block& source, T* buffer);
 template <class T>
 void store_block(const T* buffer, const Block& destination);
 
+// Between blocks of one dtype and equal sizes, bit for bit.
+void copy_block(const Block& source, const Block& destination);
+
 }  // namespace trivet::cpu

@@ -23,6 +23,7 @@ class LoopNest {
   int64_t rank() const { return std::ssize(sizes_); }
   const Shape& sizes() const { return sizes_; }
   const Shape& strides(size_t operand) const { return strides_[operand]; }
+  void swap_loops(int64_t a, int64_t b);
 
   // A position in the outer `depth` loops.
   class Cursor {

@@ -1,0 +1,32 @@
+#include <cstring>
+
+#include "devices/cpu/host_allocator.h"
+#include "devices/cpu/kernels.h"
+#include "kernel/device.h"
+
+namespace trivet::cpu {
+namespace {
+
+class CpuDevice final : public Device {
+ public:
+  Allocator& allocator() override { return host_allocator(); }
+
+  std::optional<Limit> declines(const Call& /*call*/) const override { return std::nullopt; }
+  void run(const Call& call) override {
+    std::visit([](const auto& kind) { cpu::run(kind); }, call);
+  }
+
+  void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) override {
+    if (bytes > 0) std::memcpy(destination.data() + start, source, bytes);
+  }
+  void download(Storage& source, int64_t start, int64_t bytes, void* destination) override {
+    if (bytes > 0) std::memcpy(destination, source.data() + start, bytes);
+  }
+
+  bool prefers_channels_last() const override { return true; }
+};
+
+[[maybe_unused]] const bool kRegistered = (register_device(DeviceType::kCpu, new CpuDevice), true);
+
+}  // namespace
+}  // namespace trivet::cpu

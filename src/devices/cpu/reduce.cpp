@@ -1,0 +1,152 @@
+// A reduction walks its inputs in memory order and folds each tile into wide totals, which are one
+// more strided operand. It is cut into pieces by its sizes alone, never by the thread count.
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/thread_pool.h"
+#include "devices/cpu/kernels.h"
+#include "devices/cpu/tile/accumulate.h"
+#include "devices/cpu/tile/interpreter.h"
+#include "kernel/formula.h"
+
+namespace trivet::cpu {
+namespace {
+
+constexpr int64_t kElementsPerPiece = 1 << 14;
+constexpr int64_t kMostPieces = 64;
+constexpr int64_t kEnoughPieces = 8;
+// A piece of a reduced dim has totals of its own, so it should fold this many values into each.
+constexpr int64_t kValuesPerTotal = 16;
+
+struct Cut {
+  int64_t dim = 0;
+  int64_t pieces = 1;
+  bool is_reduced = false;
+};
+
+// The dims from outermost to innermost, as the largest input has them in memory.
+Shape memory_order(const ReduceCall& call) {
+  const Operand* largest = nullptr;
+  for (const MapInput& input : call.inputs) {
+    if (input.kind != MapInput::Kind::kMemory) continue;
+    if (largest == nullptr || input.operand.numel() > largest->numel()) largest = &input.operand;
+  }
+  const int64_t rank = std::ssize(call.sizes);
+  if (largest == nullptr) return all_dims(rank);
+  return dims_by_stride(broadcast_strides(largest->sizes, largest->strides, rank));
+}
+
+Cut choose_cut(IntList sizes, IntList output_sizes, IntList order) {
+  const int64_t elements = product(sizes);
+  const int64_t wanted = std::min(elements / kElementsPerPiece, kMostPieces);
+  Cut best;
+  for (const int64_t dim : order) {
+    if (best.pieces >= std::min(wanted, kEnoughPieces)) break;
+    const bool is_reduced = output_sizes[dim] != sizes[dim];
+    int64_t pieces = std::min(dim == order.back() ? sizes[dim] / kTileSize : sizes[dim], wanted);
+    if (is_reduced) pieces = std::min(pieces, elements / product(output_sizes) / kValuesPerTotal);
+    if (pieces > best.pieces) best = {dim, pieces, is_reduced};
+  }
+  return best;
+}
+
+Scalar identity_of(Reducer reducer, DType dtype) {
+  switch (reducer) {
+    case Reducer::kSum: return 0;
+    case Reducer::kProduct: return 1;
+    case Reducer::kMax: return is_floating(dtype) ? -HUGE_VAL : lowest_value(dtype);
+    default: return is_floating(dtype) ? HUGE_VAL : highest_value(dtype);
+  }
+}
+
+// Folds a program's results over `sizes` into totals of one layout.
+void fold(const Program& program, IntList sizes, List<MapInput> inputs,
+          List<ReduceCall::Output> totals) {
+  const int64_t rank = std::ssize(sizes);
+  SmallVector<Shape, 4> strides;
+  append_input_strides(inputs, rank, strides);
+  const size_t position = strides.size();
+  strides.push_back(broadcast_strides(totals[0].operand.sizes, totals[0].operand.strides, rank));
+  const Tiling tiling(sizes, strides);
+
+  SmallVector<Accumulate, 4> accumulators;
+  for (size_t i = 0; i < totals.size(); ++i) {
+    const DType type = program.instructions[program.outputs[i]].type;
+    accumulators.push_back(accumulate_for(totals[i].reducer, type));
+  }
+  Interpreter interpreter(program, inputs, {}, tiling);
+  tiling.for_each_tile(0, tiling.tile_count(), [&](const Tiling::Tile& tile) {
+    interpreter.run(tile);
+    for (size_t i = 0; i < totals.size(); ++i) {
+      const Operand& total = totals[i].operand;
+      accumulators[i](interpreter.result(i),
+                      tiling.block(tile, position, total.data(), total.dtype));
+    }
+  });
+}
+
+// `totals` has a leading dim, with an entry for each piece of a reduced dim.
+void fold_piece(const ReduceCall& call, const Cut& cut, int64_t piece,
+                SmallVector<ReduceCall::Output, 2> totals) {
+  for (auto& total : totals) total.operand = total.operand.select(0, cut.is_reduced ? piece : 0);
+  if (cut.pieces == 1) {
+    fold(*call.program, call.sizes, call.inputs, totals);
+    return;
+  }
+  Shape sizes = call.sizes;
+  const int64_t start = sizes[cut.dim] * piece / cut.pieces;
+  const int64_t length = sizes[cut.dim] * (piece + 1) / cut.pieces - start;
+  sizes[cut.dim] = length;
+  MapInputs inputs = call.inputs;
+  for (MapInput& input : inputs) {
+    if (input.kind == MapInput::Kind::kScalar) continue;
+    input.operand = input.operand.expand(call.sizes).narrow(cut.dim, start, length);
+  }
+  if (!cut.is_reduced) {
+    for (auto& total : totals) total.operand = total.operand.narrow(cut.dim, start, length);
+  }
+  fold(*call.program, sizes, inputs, totals);
+}
+
+// Folds the pieces' totals into the first piece's, and rounds those into the output.
+void finish(const Operand& totals, const ReduceCall::Output& output) {
+  const Operand first = totals.narrow(0, 0, 1);
+  if (totals.sizes[0] > 1) {
+    const Operand rest = totals.narrow(0, 1, totals.sizes[0] - 1);
+    const Program& identity = formula_of([](Value x) { return x; }).program(totals.dtype);
+    fold(identity, rest.sizes, {rest}, {{first, output.reducer}});
+  }
+  if (output.divisor == 1) {
+    copy(first.select(0, 0), output.operand);
+    return;
+  }
+  const Formula quotient = formula_of([](Value total, Value divisor) { return total / divisor; });
+  run(MapCall{
+      &quotient.program(DType::kFloat64), {first.select(0, 0), output.divisor}, {output.operand}});
+}
+
+}  // namespace
+
+void run(const ReduceCall& call) {
+  const Shape& output_sizes = call.outputs[0].operand.sizes;
+  const Shape order = memory_order(call);
+  const Cut cut = choose_cut(call.sizes, output_sizes, order);
+  const Shape sizes = join({{cut.is_reduced ? cut.pieces : 1}, output_sizes});
+  const Shape strides = join({{product(output_sizes)}, strides_in_order(output_sizes, order)});
+
+  SmallVector<ReduceCall::Output, 2> totals;
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    const DType dtype = total_dtype(call.program->instructions[call.program->outputs[i]].type);
+    const Reducer reducer = call.outputs[i].reducer;
+    totals.push_back({Operand::empty(sizes, strides, dtype, kCpu), reducer});
+    fill(identity_of(reducer, dtype), totals[i].operand);
+  }
+  if (product(call.sizes) > 0) {
+    parallel_tasks(cut.pieces, thread_count(),
+                   [&](int64_t piece, int) { fold_piece(call, cut, piece, totals); });
+  }
+  for (size_t i = 0; i < totals.size(); ++i) finish(totals[i].operand, call.outputs[i]);
+}
+
+}  // namespace trivet::cpu

@@ -1,0 +1,183 @@
+// The opcodes that are computed one element at a time.
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "base/element.h"
+#include "devices/cpu/tile/loops.h"
+
+namespace trivet::cpu {
+namespace {
+
+// Integer arithmetic wraps around.
+int64_t wrap(uint64_t bits) { return static_cast<int64_t>(bits); }
+uint64_t bits(int64_t value) { return static_cast<uint64_t>(value); }
+
+int64_t truncating_quotient(int64_t a, int64_t b) {
+  TRIVET_CHECK(b != 0, "ZeroDivisionError: an integer cannot be divided by zero, got {} / 0", a);
+  return b == -1 ? wrap(-bits(a)) : a / b;  // the lowest value over -1 would trap
+}
+
+int64_t truncating_remainder(int64_t a, int64_t b) {
+  return wrap(bits(a) - bits(truncating_quotient(a, b)) * bits(b));
+}
+
+template <class T>
+bool has_wrong_sign(T remainder, T divisor) {
+  return remainder != 0 && (remainder < 0) != (divisor < 0);
+}
+
+int64_t integer_power(int64_t base, int64_t exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  uint64_t result = 1;
+  uint64_t square = bits(base);
+  for (uint64_t rest = bits(exponent); rest != 0; rest >>= 1, square *= square) {
+    if ((rest & 1) != 0) result *= square;
+  }
+  return wrap(result);
+}
+
+int64_t split_mix(int64_t key, int64_t counter) {
+  uint64_t z = bits(key) + (bits(counter) + 1) * 0x9e3779b97f4a7c15U;
+  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9U;
+  z = (z ^ (z >> 27)) * 0x94d049bb133111ebU;
+  return wrap((z ^ (z >> 31)) >> 1);
+}
+
+// Consistent with the remainder, as in Python, which floor(a / b) is not: 1 // 0.1 is 9.
+template <class T>
+T floor_quotient(T a, T b) {
+  if (b == 0) return a / b;
+  const T remainder = std::fmod(a, b);
+  const T quotient = std::round((a - remainder) / b) - (has_wrong_sign(remainder, b) ? 1 : 0);
+  return quotient == 0 ? std::copysign(T{0}, a / b) : quotient;
+}
+
+// Winitzki's approximation, refined by Halley's method.
+double inverse_erf(double y) {
+  const double magnitude = std::abs(y);
+  if (!(magnitude < 1)) return magnitude == 1 ? y * HUGE_VAL : std::nan("");
+  constexpr double kA = 0.147;
+  const double log_rest = std::log1p(-magnitude) + std::log1p(magnitude);
+  const double middle = 2 / (std::numbers::pi * kA) + log_rest / 2;
+  double x = std::sqrt(std::max(0.0, std::sqrt(middle * middle - log_rest / kA) - middle));
+  for (int step = 0; step < 3; ++step) {
+    const double miss = magnitude < 0.5 ? std::erf(x) - magnitude : (1 - magnitude) - std::erfc(x);
+    x -= miss / (2 * std::numbers::inv_sqrtpi * std::exp(-x * x) + x * miss);
+  }
+  return std::copysign(x, y);
+}
+
+template <class In, class Out, class Function>
+void elementwise(std::byte* out, const std::array<Source, 3>& sources, int64_t count) {
+  const auto [a, b, c] = sources;
+  auto* result = reinterpret_cast<Out*>(out);
+  for (int64_t i = 0; i < count; ++i) {
+    const auto at = [i](const Source& source) {
+      return reinterpret_cast<const In*>(source.data)[i * source.advance];
+    };
+    if constexpr (std::is_invocable_v<Function, In>) {
+      result[i] = static_cast<Out>(Function()(at(a)));
+    } else if constexpr (std::is_invocable_v<Function, In, In>) {
+      result[i] = static_cast<Out>(Function()(at(a), at(b)));
+    } else {
+      result[i] = static_cast<Out>(Function()(at(a), at(b), at(c)));
+    }
+  }
+}
+
+template <class T>
+auto definer(LoopTable& table) {
+  return [&table]<class Function>(Opcode opcode, Function) {
+    table.at(opcode, kComputeDTypeOf<T>) = elementwise<T, T, Function>;
+  };
+}
+
+// The floating opcodes that are missing here have only a vector loop.
+template <class T>
+void add_floating(LoopTable& table) {
+  using enum Opcode;
+  const auto define = definer<T>(table);
+  define(kExpm1, [](T x) { return std::expm1(x); });
+  define(kLog, [](T x) { return std::log(x); });
+  define(kLog2, [](T x) { return std::log2(x); });
+  define(kLog10, [](T x) { return std::log10(x); });
+  define(kLog1p, [](T x) { return std::log1p(x); });
+  define(kSin, [](T x) { return std::sin(x); });
+  define(kCos, [](T x) { return std::cos(x); });
+  define(kTan, [](T x) { return std::tan(x); });
+  define(kAsin, [](T x) { return std::asin(x); });
+  define(kAcos, [](T x) { return std::acos(x); });
+  define(kAtan, [](T x) { return std::atan(x); });
+  define(kSinh, [](T x) { return std::sinh(x); });
+  define(kCosh, [](T x) { return std::cosh(x); });
+  define(kTanh, [](T x) { return std::tanh(x); });
+  define(kAsinh, [](T x) { return std::asinh(x); });
+  define(kAcosh, [](T x) { return std::acosh(x); });
+  define(kAtanh, [](T x) { return std::atanh(x); });
+  define(kErf, [](T x) { return std::erf(x); });
+  define(kErfc, [](T x) { return std::erfc(x); });
+  define(kErfinv, [](T x) { return inverse_erf(x); });
+  define(kFloorDiv, [](T a, T b) { return floor_quotient(a, b); });
+  define(kTruncDiv, [](T a, T b) { return std::trunc(a / b); });
+  define(kFmod, [](T a, T b) { return std::fmod(a, b); });
+  define(kRemainder, [](T a, T b) {
+    const T remainder = std::fmod(a, b);
+    return has_wrong_sign(remainder, b) ? remainder + b : remainder;
+  });
+  define(kPow, [](T a, T b) { return std::pow(a, b); });
+  define(kAtan2, [](T a, T b) { return std::atan2(a, b); });
+  define(kHypot, [](T a, T b) { return std::hypot(a, b); });
+}
+
+void add_integer(LoopTable& table) {
+  using enum Opcode;
+  using T = int64_t;
+  const auto define = definer<T>(table);
+  define(kAbs, [](T x) { return x < 0 ? -bits(x) : bits(x); });
+  define(kMul, [](T a, T b) { return bits(a) * bits(b); });
+  define(kMulAdd, [](T a, T b, T c) { return bits(a) * bits(b) + bits(c); });
+  define(kTruncDiv, [](T a, T b) { return truncating_quotient(a, b); });
+  define(kFmod, [](T a, T b) { return truncating_remainder(a, b); });
+  define(kFloorDiv, [](T a, T b) {
+    return truncating_quotient(a, b) - (has_wrong_sign(truncating_remainder(a, b), b) ? 1 : 0);
+  });
+  define(kRemainder, [](T a, T b) {
+    const T remainder = truncating_remainder(a, b);
+    return has_wrong_sign(remainder, b) ? remainder + b : remainder;
+  });
+  define(kPow, [](T a, T b) { return integer_power(a, b); });
+  define(kShiftLeft, [](T a, T b) { return bits(b) < 64 ? bits(a) << b : 0; });
+  define(kShiftRight, [](T a, T b) { return a >> (bits(b) < 64 ? b : 63); });
+  define(kRandomBits, [](T key, T counter) { return split_mix(key, counter); });
+}
+
+}  // namespace
+
+void add_scalar_loops(LoopTable& table) {
+  add_floating<float>(table);
+  add_floating<double>(table);
+  add_integer(table);
+}
+
+Loop cast_loop(DType from, DType to) {
+  return visit_compute_type(from, [&]<class From>(From) {
+    return visit_compute_type(to, []<class To>(To) -> Loop {
+      const auto cast = [](From x) { return convert<To>(x); };
+      return elementwise<From, To, std::remove_const_t<decltype(cast)>>;
+    });
+  });
+}
+
+Loop loop_for(Opcode opcode, DType type) {
+  static LoopTable table = [] {
+    LoopTable made;
+    add_scalar_loops(made);
+    add_vector_loops(made);
+    return made;
+  }();
+  return table.at(opcode, type);
+}
+
+}  // namespace trivet::cpu

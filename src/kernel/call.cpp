@@ -1,0 +1,107 @@
+#include "kernel/call.h"
+
+#include "kernel/call_operands.h"
+
+namespace trivet {
+namespace {
+
+class Collector {
+ public:
+  explicit Collector(CallOperands& found) : found_(found) {}
+
+  void operator()(MapCall& call) {
+    read(call.inputs);
+    for (Operand& output : call.outputs) write(output);
+  }
+  void operator()(ReduceCall& call) {
+    read(call.inputs);
+    for (ReduceCall::Output& output : call.outputs) write(output.operand);
+  }
+  void operator()(ArgReduceCall& call) { read(call.input).write(call.values, call.indices); }
+  void operator()(ScanCall& call) { read(call.input).write(call.output); }
+  void operator()(GatherCall& call) {
+    read(call.source).write(call.output);
+    for (Operand& index : call.indices) read(index);
+  }
+  void operator()(ScatterCall& call) {
+    read(call.updates).write(call.destination);
+    for (Operand& index : call.indices) read(index);
+  }
+  void operator()(SortCall& call) { read(call.input).write(call.values, call.indices); }
+  void operator()(MatmulCall& call) { read(call.a, call.b, call.bias).write(call.output); }
+  void operator()(ConcatCall& call) {
+    for (Operand& input : call.inputs) read(input);
+    write(call.output);
+  }
+  void operator()(ConvolutionCall& call) {
+    using enum ConvolutionCall::Target;
+    read_or_write(call.input, call.target == kInput);
+    read_or_write(call.output, call.target == kOutput);
+    read_or_write(call.weight, call.target == kWeight);
+    read(call.bias);
+  }
+  void operator()(PoolCall& call) {
+    read_or_write(call.input, call.gradient);
+    read_or_write(call.output, !call.gradient);
+    read_or_write(call.indices, !call.gradient);
+  }
+  void operator()(NormCall& call) {
+    read(call.input, call.weight, call.bias).write(call.output, call.mean, call.inverse_std);
+  }
+  void operator()(NormGradientCall& call) {
+    read(call.output_gradient, call.input, call.weight, call.mean, call.inverse_std);
+    write(call.input_gradient, call.weight_gradient, call.bias_gradient);
+  }
+  void operator()(SoftmaxCall& call) { read(call.input).write(call.output); }
+  void operator()(SoftmaxGradientCall& call) {
+    read(call.output_gradient, call.output).write(call.input_gradient);
+  }
+  void operator()(AttentionCall& call) {
+    read(call.attention).write(call.output, call.log_sum_exp);
+  }
+  void operator()(AttentionGradientCall& call) {
+    read(call.attention).read(call.output, call.log_sum_exp, call.output_gradient);
+    write(call.query_gradient, call.key_gradient, call.value_gradient);
+  }
+
+ private:
+  void read_or_write(Operand& operand, bool is_written) {
+    if (!operand.defined()) return;
+    if (is_written) {
+      found_.outputs.push_back(&operand);
+    } else {
+      found_.inputs.push_back(&operand);
+    }
+  }
+  Collector& read(std::same_as<Operand> auto&... operands) {
+    (read_or_write(operands, false), ...);
+    return *this;
+  }
+  void read(MapInputs& inputs) {
+    for (MapInput& input : inputs) read(input.operand);
+  }
+  Collector& read(Attention& attention) {
+    return read(attention.query, attention.key, attention.value, attention.mask);
+  }
+  void write(std::same_as<Operand> auto&... operands) { (read_or_write(operands, true), ...); }
+
+  CallOperands& found_;
+};
+
+}  // namespace
+
+MapInput MapInput::counter(IntList sizes, IntList steps, int64_t start) {
+  MapInput input(Operand{nullptr, DType::kInt64, start, sizes, steps});
+  input.kind = Kind::kCounter;
+  return input;
+}
+
+MapInput MapInput::index_along(IntList sizes, int64_t dim) {
+  Shape steps(sizes.size(), 0);
+  steps[dim] = 1;
+  return counter(sizes, steps);
+}
+
+CallOperands::CallOperands(Call& call) { std::visit(Collector(*this), call); }
+
+}  // namespace trivet

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "kernel/call.h"
+
+namespace trivet {
+
+// The memory that a call touches, for the passes that treat all calls alike.
+struct CallOperands {
+  explicit CallOperands(Call& call);
+
+  SmallVector<Operand*, 8> inputs;
+  SmallVector<Operand*, 4> outputs;
+};
+
+}  // namespace trivet

@@ -1,0 +1,89 @@
+#include "kernel/host.h"
+
+#include <array>
+
+#include "kernel/channels_last.h"
+#include "kernel/device.h"
+#include "kernel/submit.h"
+
+namespace trivet {
+namespace {
+
+bool is_one_block(const Operand& operand) {
+  return operand.is_contiguous() && !operand.storage->tag();
+}
+
+// Allocated at once, so that it cannot inherit a tag.
+Operand staging_for(const Operand& operand) {
+  Operand staging = Operand::empty(operand.sizes, operand.dtype, operand.device());
+  staging.storage->data();
+  return staging;
+}
+
+}  // namespace
+
+Scalar read_scalar(const Operand& source) {
+  std::array<std::byte, 16> element{};
+  read_elements(source.restrided({}, {}), element.data());
+  return Scalar::load(element.data(), source.dtype);
+}
+
+void read_elements(const Operand& source, void* destination) {
+  if (is_one_block(source)) {
+    const int64_t size = size_of(source.dtype);
+    device_for(source.device())
+        .download(*source.storage, source.offset * size, source.numel() * size, destination);
+  } else {
+    const Operand staging = staging_for(source);
+    run_copy(source, staging);
+    read_elements(staging, destination);
+  }
+}
+
+void write_elements(const void* source, const Operand& destination) {
+  if (is_one_block(destination)) {
+    const int64_t size = size_of(destination.dtype);
+    device_for(destination.device())
+        .upload(source, *destination.storage, destination.offset * size,
+                destination.numel() * size);
+    destination.storage->note_write();
+  } else {
+    const Operand staging = staging_for(destination);
+    write_elements(source, staging);
+    run_copy(staging, destination);
+  }
+}
+
+Exposure::Exposure(Ref<Storage> storage) : storage_(std::move(storage)) {
+  TRIVET_CHECK_TYPE(storage_->device().is_cpu(),
+                    "only CPU memory can be shared, got a tensor on {}. Call .cpu() first",
+                    storage_->device());
+  remove_tag(storage_);
+  storage_->data();
+  storage_->add_exposure();
+}
+
+Exposure::~Exposure() { storage_->remove_exposure(); }
+
+std::byte* escape(const Ref<Storage>& storage) {
+  if (storage->device().is_meta()) return nullptr;
+  remove_tag(storage);
+  storage->note_escape();
+  return storage->data();
+}
+
+void grow(const Ref<Storage>& storage, int64_t bytes) {
+  if (bytes <= storage->bytes()) return;
+  TRIVET_CHECK(!storage->is_lent_or_borrowed(),
+               "Trying to resize storage that is not resizable: its memory is shared with NumPy or "
+               "another library");
+  remove_tag(storage);
+  const Operand larger = Operand::empty({bytes}, DType::kUInt8, storage->device());
+  larger.storage->data();
+  const Operand before{storage, DType::kUInt8, 0, {storage->bytes()}, {1}};
+  run_copy(before, larger.narrow(0, 0, storage->bytes()));
+  storage->swap_memory(*larger.storage);
+  storage->note_write();
+}
+
+}  // namespace trivet

@@ -1,0 +1,160 @@
+#include "kernel/submit.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "base/long_call.h"
+#include "kernel/channels_last.h"
+#include "kernel/device.h"
+#include "kernel/lowering/lowering.h"
+
+namespace trivet {
+namespace {
+
+// Below this many elements, releasing the host language's lock costs more than it gives.
+constexpr int64_t kLongCallElements = 1 << 16;
+
+DeviceId common_device(const CallOperands& operands) {
+  const DeviceId device = operands.outputs[0]->device();
+  const auto check = [&](const Operand* operand) {
+    TRIVET_CHECK(operand->device() == device,
+                 "Expected all tensors to be on the same device, but found {} and {}", device,
+                 operand->device());
+  };
+  std::ranges::for_each(operands.inputs, check);
+  std::ranges::for_each(operands.outputs, check);
+  return device;
+}
+
+// Returns false for the eight required calls, which have no lowering.
+bool try_lowering(const Call& call) {
+  return std::visit(
+      [](const auto& optional) {
+        if constexpr (requires { lower(optional); }) {
+          lower(optional);
+          return true;
+        }
+        return false;
+      },
+      call);
+}
+
+void run_on(Device& device, const Call& call, const CallOperands& operands) {
+  // Only a call whose outputs nobody has seen yet may be stopped half-way.
+  const bool interruptible = std::ranges::none_of(
+      operands.outputs, [](const Operand* output) { return output->storage->is_allocated(); });
+  int64_t elements = 0;
+  const auto prepare = [&](const Operand* operand) {
+    operand->storage->data();  // allocates, which the kernel's threads must not race to do
+    elements += std::min(operand->numel(), kLongCallElements);
+  };
+  std::ranges::for_each(operands.inputs, prepare);
+  std::ranges::for_each(operands.outputs, prepare);
+  for (const Operand* output : operands.outputs) output->storage->note_write();
+
+  if (elements < kLongCallElements) {
+    device.run(call);
+  } else {
+    run_long_call(interruptible, [&] { device.run(call); });
+  }
+}
+
+void copy_across_devices(const Operand& source, const Operand& destination) {
+  if (destination.device().is_meta()) return;
+  const Operand packed = contiguous_copy(source, source.dtype);
+  const int64_t bytes = packed.storage->bytes();
+  remove_tag(packed.storage);
+  const auto staging = Ref<Storage>::make(kCpu, bytes);
+  device_for(source.device()).download(*packed.storage, 0, bytes, staging->data());
+  const Operand arrived = Operand::empty(source.sizes, source.dtype, destination.device());
+  device_for(destination.device()).upload(staging->data(), *arrived.storage, 0, bytes);
+  run_copy(arrived, destination);
+}
+
+Operand complex_part(const Operand& operand, int64_t part) {
+  return operand.as_real().select(operand.rank(), part);
+}
+
+void copy_complex(const Operand& source, const Operand& destination) {
+  if (!is_complex(source.dtype)) {
+    run_copy(source, complex_part(destination, 0));
+    run_fill(0, complex_part(destination, 1));
+  } else if (is_complex(destination.dtype)) {
+    run_copy(source.as_real(), destination.as_real());
+  } else if (destination.dtype == DType::kBool) {
+    run_map(formula_of([](Value real, Value imag) { return real != 0 || imag != 0; }), source.dtype,
+            {complex_part(source, 0), complex_part(source, 1)}, {destination});
+  } else {
+    run_copy(complex_part(source, 0), destination);
+  }
+}
+
+Formula identity() {
+  return formula_of([](Value x) { return x; });
+}
+
+}  // namespace
+
+void submit(Call&& call) {
+  const CallOperands operands(call);
+  if (operands.outputs.empty()) return;
+  Device& device = device_for(common_device(operands));
+  const auto is_empty = [](const Operand* output) { return output->numel() == 0; };
+  if (std::ranges::all_of(operands.outputs, is_empty)) return;
+
+  const KernelSwitches& switches = kernel_switches();
+  const bool declined = device.declines(call).has_value();
+  if ((declined || switches.lower_optional_calls) && try_lowering(call)) return;
+  TRIVET_CHECK_IMPLEMENTED(!declined, "the device {} declines a call that every device must run",
+                           operands.outputs[0]->device());
+
+  if (switches.channels_last_tag && device.prefers_channels_last()) choose_tags(call, operands);
+  translate_operands(operands);
+  run_on(device, call, operands);
+}
+
+void run_map(Formula formula, DType dtype, MapInputs inputs, SmallVector<Operand, 1> outputs) {
+  submit(MapCall{&formula.program(dtype), std::move(inputs), std::move(outputs)});
+}
+
+void run_reduce(Formula formula, DType dtype, IntList sizes, MapInputs inputs,
+                SmallVector<ReduceCall::Output, 2> outputs) {
+  submit(ReduceCall{&formula.program(dtype), sizes, std::move(inputs), std::move(outputs)});
+}
+
+void run_reduce(const Operand& input, ReduceCall::Output output) {
+  const DType dtype = output.operand.dtype;
+  run_reduce(identity(), dtype, input.sizes, {input}, {std::move(output)});
+}
+
+void run_copy(const Operand& source, const Operand& destination) {
+  if (source.device() != destination.device()) {
+    copy_across_devices(source, destination);
+  } else if (is_complex(source.dtype) || is_complex(destination.dtype)) {
+    copy_complex(source, destination);
+  } else {
+    run_map(identity(), copy_dtype(source.dtype, destination.dtype), {source}, {destination});
+  }
+}
+
+void run_fill(const Scalar& value, const Operand& destination) {
+  if (is_complex(destination.dtype)) {
+    run_fill(value.to_double(), complex_part(destination, 0));
+    run_fill(value.imag(), complex_part(destination, 1));
+  } else {
+    run_map(identity(), destination.dtype, {value.cast(destination.dtype)}, {destination});
+  }
+}
+
+Operand contiguous_copy(const Operand& source, DType dtype) {
+  Operand copy = Operand::empty(source.sizes, dtype, source.device());
+  run_copy(source, copy);
+  return copy;
+}
+
+Operand reshaped(const Operand& source, IntList sizes) {
+  if (std::optional<Operand> view = source.view(sizes)) return std::move(*view);
+  return contiguous_copy(source, source.dtype).restrided(sizes, contiguous_strides(sizes));
+}
+
+}  // namespace trivet
