@@ -3,7 +3,7 @@ set(TRIVET_GENERATED ${PROJECT_BINARY_DIR}/generated)
 
 file(GLOB op_families CONFIGURE_DEPENDS src/ops/*.cpp)
 file(GLOB generator_sources CONFIGURE_DEPENDS tools/generate_ops.py tools/opgen/*.py)
-set(generated_files ${TRIVET_GENERATED}/ops/all.h)
+set(generated_files ${TRIVET_GENERATED}/ops/all.h ${TRIVET_GENERATED}/_ops.pyi)
 foreach(source ${op_families})
   get_filename_component(family ${source} NAME_WE)
   list(APPEND generated_files ${TRIVET_GENERATED}/ops/${family}.h ${TRIVET_GENERATED}/ops/${family}.inc)

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from opgen import cpp
+from opgen import cpp, stubs
 from opgen.declarations import read_declarations
 
 
@@ -22,6 +22,7 @@ def main() -> None:
         write_if_changed(out / "ops" / f"{family}.inc", cpp.definitions(family, ops))
     includes = "".join(f'#include "ops/{family}.h"\n' for family in families)
     write_if_changed(out / "ops" / "all.h", "#pragma once\n" + includes)
+    write_if_changed(out / "_ops.pyi", stubs.stub([op for ops in families.values() for op in ops]))
 
 
 if __name__ == "__main__":

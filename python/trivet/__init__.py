@@ -50,7 +50,7 @@ from ._C import (
     uint64,
 )
 from ._creation import as_tensor, asarray, frombuffer, is_storage, is_tensor
-from ._functional import _assert, einsum, tensordot, typename
+from ._functional import _assert, tensordot, typename
 from ._limits import finfo, iinfo
 from ._printing import set_printoptions
 from ._settings import (

@@ -8,12 +8,6 @@ from . import _C
 from ._tensor import Tensor
 
 
-def einsum(equation: str, *operands: Any) -> Tensor:
-    if not operands:
-        raise ValueError("einsum: expected an equation and at least one operand")
-    return _C.internal.einsum(equation, *operands)
-
-
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
     if isinstance(dims, Tensor):
         dims = dims.item() if dims.numel() == 1 else dims.tolist()

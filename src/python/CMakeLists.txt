@@ -10,5 +10,10 @@ target_compile_definitions(_C PRIVATE TRIVET_VERSION="${PROJECT_VERSION}")
 
 # A development build is imported straight from the checkout.
 if(NOT SKBUILD)
-  set_target_properties(_C PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/trivet)
+  set(package ${PROJECT_SOURCE_DIR}/python/trivet)
+  set_target_properties(_C PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+  add_custom_target(trivet_stubs
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different ${TRIVET_GENERATED}/_ops.pyi ${package})
+  add_dependencies(trivet_stubs trivet_generated_ops)
+  add_dependencies(_C trivet_stubs)
 endif()

@@ -56,7 +56,7 @@ class CheckpointFunction(autograd.Function):
 
 
 class _Placeholder:
-    """What the tape keeps instead of a tensor. It frees the recomputed one when its node has run."""
+    """What the tape keeps instead of a tensor. The recomputed one is freed along with it."""
 
     def __init__(self, tensor: Tensor) -> None:
         self.expected = tensor.shape, tensor.dtype
