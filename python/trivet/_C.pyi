@@ -8,6 +8,7 @@ from typing_extensions import Self
 
 from ._ops import *  # noqa: F403
 from ._ops import DeviceLike, FunctionalOps, InternalOps, TensorOps
+from ._ops import __all__ as __all__
 from ._tensor import Tensor
 
 _Subclass = TypeVar("_Subclass")
