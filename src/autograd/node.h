@@ -39,6 +39,14 @@ class Hook : public RefCounted {
   bool removed = false;
 };
 
+// Runs after a node, and may replace the gradients that it computed.
+class NodeHook : public RefCounted {
+ public:
+  virtual void call(Gradients& input_gradients, const Gradients& output_gradients) = 0;
+
+  bool removed = false;
+};
+
 // One op on the tape.
 class Node : public RefCounted {
  public:
@@ -60,6 +68,7 @@ class Node : public RefCounted {
 
   SmallVector<Edge, 3> inputs;  // no node where the input needs no gradient
   SmallVector<Output, 1> outputs;
+  std::vector<Ref<NodeHook>> after;
   uint64_t sequence;  // later nodes run first
 
  protected:

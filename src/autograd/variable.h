@@ -26,7 +26,7 @@ struct AutogradMeta final : AutogradInterface {
   std::vector<Ref<Hook>> hooks;             // of a leaf; other tensors' hooks are on their node
   std::vector<Ref<Hook>> after_accumulate;  // called with the leaf itself
 
-  Tensor base;  // never a view itself
+  Tensor base;  // not a view itself, unless it was made a leaf
   ViewKind view_kind = ViewKind::kPlain;
   int64_t history_version = 0;  // the version at which a view's `history` was right
 };
@@ -74,5 +74,7 @@ void bump_version(const Tensor& tensor);
 // Makes `tensor` the next output of `node`, which wrote it in place. If it is a view, the history
 // of its base changes too, and the node's first input must be the tensor as it was.
 void rewrite_history(const Tensor& tensor, const Ref<Node>& node);
+// For `t_()` and the like: `tensor` takes on the layout and history of a view of itself.
+void become_view(const Tensor& tensor, const Tensor& view);
 
 }  // namespace trivet

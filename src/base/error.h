@@ -65,9 +65,10 @@ void warn(const std::string& message);
 
 // Base of the fmt::formatter of any type that has a `to_string`.
 template <class T>
-struct ToStringFormatter : fmt::formatter<fmt::string_view> {
+struct ToStringFormatter {
+  constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   auto format(const T& value, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(to_string(value), context);
+    return fmt::format_to(context.out(), "{}", to_string(value));
   }
 };
 

@@ -26,10 +26,15 @@ Tensor Tensor::new_empty(IntList sizes, std::optional<DType> dtype) const {
   return empty(sizes, dtype.value_or(this->dtype()), device());
 }
 
-Tensor Tensor::similar(std::optional<DType> dtype) const {
-  Tensor result = new_empty(sizes(), dtype);
-  result.impl_->operand.strides =
-      operand().is_dense() ? strides() : strides_like(sizes(), {strides()});
+Tensor Tensor::similar(std::optional<DType> dtype, std::optional<DeviceId> device,
+                       MemoryFormat format) const {
+  Tensor result = empty(sizes(), dtype.value_or(this->dtype()), device.value_or(this->device()));
+  Shape& new_strides = result.impl_->operand.strides;
+  if (format != MemoryFormat::kPreserve) {
+    new_strides = strides_for_format(sizes(), format);
+  } else {
+    new_strides = operand().is_dense() ? strides() : strides_like(sizes(), {strides()});
+  }
   return result;
 }
 

@@ -47,8 +47,9 @@ class Tensor {
                       MemoryFormat format = MemoryFormat::kContiguous);
   // A contiguous result with this tensor's device and, by default, its dtype.
   Tensor new_empty(IntList sizes, std::optional<DType> dtype = {}) const;
-  // A result of the same sizes, with its dims in the same order in memory.
-  Tensor similar(std::optional<DType> dtype = {}) const;
+  // A result of the same sizes and, by default, with its dims in the same order in memory.
+  Tensor similar(std::optional<DType> dtype = {}, std::optional<DeviceId> device = {},
+                 MemoryFormat format = MemoryFormat::kPreserve) const;
   // Other elements of the same storage, with the same version counter and no history.
   Tensor alias(Operand elements) const;
 

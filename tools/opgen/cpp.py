@@ -36,12 +36,12 @@ def default_value(parameter: Parameter) -> str:
     return LITERALS.get(text, text.replace("'", '"'))
 
 
-def parameter_list(op: Declaration, with_defaults: bool = False) -> str:
+def parameter_list(op: Declaration, with_defaults: bool = False, attribute: str = "") -> str:
     items: list[str] = []
     for parameter in reversed(op.parameters):
         with_defaults = with_defaults and parameter.default is not None
         default = f" = {default_value(parameter)}" if with_defaults else ""
-        items.insert(0, f"{parameter_type(parameter)} {parameter.name}{default}")
+        items.insert(0, f"{attribute}{parameter_type(parameter)} {parameter.name}{default}")
     return ", ".join(items)
 
 
@@ -128,7 +128,8 @@ def definitions(family: str, ops: list[Declaration]) -> str:
     private, rows = [], []
     for op in ops:
         returns = "Pointwise" if op.pointwise else result_type(op)
-        head = f"static {returns} {op.id}_body({parameter_list(op)})"
+        # Some of PyTorch's parameters, such as non_blocking, ask for nothing here.
+        head = f"static {returns} {op.id}_body({parameter_list(op, attribute='[[maybe_unused]] ')})"
         lines += [f"#define TRIVET_HEAD_{op.id} {head}", f"{head};"]
         for form in op.forms():
             lines.append(

@@ -15,6 +15,8 @@ void check_rank(const Tensor& tensor, const char* name, int64_t rank);
 void check_sizes(const Tensor& tensor, const char* name, IntList sizes);
 void check_same_dtype(const Tensor& a, const char* a_name, const Tensor& b, const char* b_name);
 
+// Whether a result may be written over `destination`: the same sizes, and no higher kind of dtype.
+void check_can_hold(const Tensor& destination, IntList sizes, DType dtype);
 // For an op that writes `destination` in place: throws if it repeats elements.
 void check_no_repeats(const Tensor& destination);
 // `source` itself, or a copy if writing `destination` could change it before it is read.

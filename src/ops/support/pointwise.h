@@ -31,14 +31,16 @@ struct Unpromoted {
 // A formula bound to its arguments.
 class Pointwise {
  public:
-  // Composes the op over real views when an argument is complex. The arguments are as given.
-  using ComplexForm = Tensor (*)(List<TensorOrScalar> arguments);
+  // Composes the op over real views when it promotes to a complex dtype. Each argument arrives as a
+  // tensor, and those that take part in promotion have that dtype.
+  using ComplexForm = Tensor (*)(TensorList arguments);
 
   Pointwise(const char* op, TypeRule rule, Formula formula)
       : op_(op), rule_(rule), formula_(formula) {}
 
   void add(TensorOrScalar argument) {
     argument.add_to(promotion_);
+    promoted_ |= 1U << arguments_.size();
     arguments_.push_back(std::move(argument));
   }
   void add(Unpromoted argument) { arguments_.push_back(std::move(argument.value)); }
@@ -53,10 +55,17 @@ class Pointwise {
     dtype_ = dtype;
     return std::move(*this);
   }
+  // The result is contiguous, instead of following the arguments' layout.
+  Pointwise&& contiguous() && {
+    is_contiguous_ = true;
+    return std::move(*this);
+  }
 
   Tensor evaluate() const;
   // Overwrites the first argument, and returns it.
   Tensor evaluate_in_place() const;
+  // The sum over the dims in which `kept_sizes` has 1, over `divisor`, without storing the terms.
+  Tensor evaluate_sum(IntList kept_sizes, double divisor = 1) const;
 
  private:
   class Evaluation;
@@ -66,7 +75,9 @@ class Pointwise {
   Formula formula_;
   ComplexForm complex_form_ = nullptr;
   std::optional<DType> dtype_;
+  bool is_contiguous_ = false;
   Promotion promotion_;
+  uint32_t promoted_ = 0;  // a bit for each argument
   SmallVector<TensorOrScalar, 4> arguments_;
 };
 

@@ -1,0 +1,29 @@
+#include "autograd/node.h"
+
+namespace trivet {
+namespace {
+
+thread_local uint64_t next_sequence = 0;
+// Non-null while this thread is freeing nodes.
+thread_local SmallVector<Node*, 16>* dying = nullptr;
+
+}  // namespace
+
+Node::Node() : sequence(next_sequence++) {}
+
+void Node::destroy() noexcept {
+  if (dying != nullptr) {
+    dying->push_back(this);
+    return;
+  }
+  SmallVector<Node*, 16> queue{this};
+  dying = &queue;
+  while (!queue.empty()) {
+    const Node* node = queue.back();
+    queue.pop_back();
+    delete node;
+  }
+  dying = nullptr;
+}
+
+}  // namespace trivet

@@ -1,0 +1,142 @@
+// Variances and norms. Each works in the compute dtype and rounds once, so that a float16 result is
+// right even when its square is out of range.
+
+#include "ops/statistics.inc"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/complex.h"
+#include "ops/copy.h"
+#include "ops/math.h"
+#include "ops/reduce.h"
+#include "ops/support/operators.h"
+#include "ops/support/pointwise.h"
+#include "ops/support/reduction.h"
+
+namespace trivet {
+namespace {
+
+// A square root whose slope at zero is zero, so that a constant input gives no NaN.
+Tensor safe_root(const Tensor& input) {
+  const auto root = [](Value x) {
+    const Value y = fn::sqrt(x);
+    return fn::with_slope(y, x, fn::select(y == 0, 0, 0.5 / y));
+  };
+  return pointwise("Sqrt", kPromote, root, input).evaluate();
+}
+
+Tensor wide_variance(const Tensor& input, const Reduction& plan, double divisor) {
+  if (is_complex(input.dtype())) {
+    return wide_variance(real(input), plan, divisor) + wide_variance(imag(input), plan, divisor);
+  }
+  const DType wide = compute_dtype(input.dtype());
+  const auto deviation = [](Value x, Value centre) { return fn::square(x - centre); };
+  return pointwise("Var", kPromote, deviation, input, mean(input, plan.dims, true, wide))
+      .in_dtype(wide)
+      .evaluate_sum(plan.kept_sizes, divisor);
+}
+
+// `unbiased` is the older spelling of a correction of 0 or 1.
+Tensor spread(const Tensor& input, const std::optional<IntList>& dim, bool unbiased, bool keepdim,
+              const std::optional<double>& correction, bool takes_root) {
+  TRIVET_CHECK(is_inexact(input.dtype()), "the input must be floating point or complex, got {}",
+               input.dtype());
+  const Reduction plan(input.sizes(), dim, keepdim);
+  const double freedom = static_cast<double>(plan.count) - correction.value_or(unbiased ? 1 : 0);
+  if (freedom <= 0) warn("degrees of freedom is <= 0: the correction leaves no values to average");
+  const Tensor variance = wide_variance(input, plan, std::max(freedom, 0.0));
+  return plan.finish(
+      to_dtype(takes_root ? safe_root(variance) : variance, real_dtype(input.dtype())));
+}
+
+Tensor wide_norm(const Tensor& input, double order, const Reduction& plan) {
+  if (std::isinf(order)) {
+    return order > 0 ? amax(abs(input), plan.dims, true) : amin(abs(input), plan.dims, true);
+  }
+  const auto sum_of = [&](auto term) {
+    return pointwise("Norm", kPromote, term, input, order)
+        .in_dtype(compute_dtype(input.dtype()))
+        .evaluate_sum(plan.kept_sizes);
+  };
+  if (order == 0) return sum_of([](Value x, Value) { return x != 0; });
+  if (order == 1) return sum_of([](Value x, Value) { return fn::abs(x); });
+  if (order == 2) return safe_root(sum_of([](Value x, Value) { return x * x; }));
+  // Zeros have no slope, whatever the power.
+  const auto power = [](Value x, Value p) {
+    const Value y = fn::pow(fn::abs(x), p);
+    return fn::select(x == 0, fn::detach(y), y);
+  };
+  return pointwise("Pow", kPromote, power, sum_of(power), 1 / order).evaluate();
+}
+
+}  // namespace
+
+TRIVET_OP(var_of_all, "var(Tensor input, bool unbiased) -> Tensor", function, method) {
+  return var(input, std::nullopt, unbiased);
+}
+
+TRIVET_OP(var,
+          "var(Tensor input, int[1]? dim=None, bool unbiased=True, bool keepdim=False, *, "
+          "float? correction=None) -> Tensor",
+          function, method) {
+  return spread(input, dim, unbiased, keepdim, correction, /*takes_root=*/false);
+}
+
+TRIVET_OP(var_mean,
+          "var_mean(Tensor input, int[1]? dim=None, bool unbiased=True, bool keepdim=False, *, "
+          "float? correction=None) -> (Tensor, Tensor)",
+          function) {
+  return {var(input, dim, unbiased, keepdim, correction), mean(input, dim, keepdim)};
+}
+
+TRIVET_OP(std_dev_of_all, "std(Tensor input, bool unbiased) -> Tensor", function, method) {
+  return std_dev(input, std::nullopt, unbiased);
+}
+
+TRIVET_OP(std_dev,
+          "std(Tensor input, int[1]? dim=None, bool unbiased=True, bool keepdim=False, *, "
+          "float? correction=None) -> Tensor",
+          function, method) {
+  return spread(input, dim, unbiased, keepdim, correction, /*takes_root=*/true);
+}
+
+TRIVET_OP(std_mean,
+          "std_mean(Tensor input, int[1]? dim=None, bool unbiased=True, bool keepdim=False, *, "
+          "float? correction=None) -> (Tensor, Tensor)",
+          function) {
+  return {std_dev(input, dim, unbiased, keepdim, correction), mean(input, dim, keepdim)};
+}
+
+TRIVET_OP(vector_norm,
+          "vector_norm(Tensor input, float ord=2, int[1]? dim=None, bool keepdim=False, *, "
+          "ScalarType? dtype=None) -> Tensor",
+          internal) {
+  const Tensor values = to_dtype(input, dtype.value_or(input.dtype()));
+  TRIVET_CHECK(is_inexact(values.dtype()), "the input must be floating point or complex, got {}",
+               values.dtype());
+  const Reduction plan(input.sizes(), dim, keepdim);
+  const Tensor norm = wide_norm(is_complex(values.dtype()) ? abs(values) : values, ord, plan);
+  return plan.finish(to_dtype(norm, real_dtype(values.dtype())));
+}
+
+TRIVET_OP(norm,
+          "norm(Tensor input, float? p=None, int[1]? dim=None, bool keepdim=False, "
+          "ScalarType? dtype=None) -> Tensor",
+          function, method) {
+  return vector_norm(input, p.value_or(2), dim, keepdim, dtype);
+}
+
+TRIVET_OP(norm_by_name,
+          "norm(Tensor input, str p, int[1]? dim=None, bool keepdim=False, "
+          "ScalarType? dtype=None) -> Tensor",
+          function, method) {
+  TRIVET_CHECK(p == "fro", "p must be a number or 'fro', got '{}'", p);
+  return vector_norm(input, 2, dim, keepdim, dtype);
+}
+
+TRIVET_OP(dist, "dist(Tensor input, Tensor other, float p=2) -> Tensor", function, method) {
+  return vector_norm(input - other, p);
+}
+
+}  // namespace trivet

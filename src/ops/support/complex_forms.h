@@ -1,0 +1,31 @@
+#pragma once
+
+// Pointwise ops on complex tensors, composed over their real and imaginary parts. PyTorch's
+// gradient convention is that of a pair of reals, so the gradients follow from the composition.
+
+#include "tensor/tensor.h"
+
+namespace trivet::complex_form {
+
+// Each takes the arguments of its op: see Pointwise::ComplexForm.
+Tensor add(TensorList arguments);
+Tensor sub(TensorList arguments);
+Tensor mul(TensorList arguments);
+Tensor div(TensorList arguments);
+Tensor pow(TensorList arguments);
+Tensor neg(TensorList arguments);
+Tensor reciprocal(TensorList arguments);
+Tensor abs(TensorList arguments);
+Tensor exp(TensorList arguments);
+Tensor log(TensorList arguments);
+Tensor sqrt(TensorList arguments);
+Tensor sin(TensorList arguments);
+Tensor cos(TensorList arguments);
+Tensor eq(TensorList arguments);
+Tensor ne(TensorList arguments);
+Tensor isnan(TensorList arguments);
+Tensor isinf(TensorList arguments);
+Tensor isfinite(TensorList arguments);
+Tensor where(TensorList arguments);
+
+}  // namespace trivet::complex_form

@@ -1,0 +1,40 @@
+#include "autograd/engine_ops.h"
+
+#include "ops/arithmetic.h"
+#include "ops/copy.h"
+#include "ops/factory.h"
+#include "ops/reduce.h"
+#include "ops/support/strided.h"
+
+namespace trivet {
+namespace {
+
+std::pair<Tensor, Tensor> copy_and_view(const Tensor& base_gradient, const ViewGeometry& geometry) {
+  const auto& [base, view] = geometry;
+  Operand whole = Operand::empty(base.sizes, base.strides, base.dtype, base_gradient.device());
+  Operand part = view;
+  part.storage = whole.storage;
+  part.offset =
+      (view.offset * size_of(view.dtype) - base.offset * size_of(base.dtype)) / size_of(view.dtype);
+  part.check_within_storage();
+  const Tensor copy = copy_(Tensor(std::move(whole)), base_gradient);
+  return {copy, strided_view(copy, std::move(part))};
+}
+
+}  // namespace
+
+constinit const EngineOps kEngineOps{
+    .full = [](const TensorSpec& spec,
+               const Scalar& value) { return full(spec.sizes, value, {spec.dtype, spec.device}); },
+    .conform =
+        [](const Tensor& gradient, const TensorSpec& spec) {
+          return to(sum_to_size(gradient, spec.sizes), spec.device, spec.dtype);
+        },
+    .add = [](const Tensor& a, const Tensor& b) { return add(a, b); },
+    .add_in_place = [](const Tensor& total, const Tensor& term) { add_(total, term); },
+    .copy = [](const Tensor& destination, const Tensor& source) { copy_(destination, source); },
+    .gradient_of_base = gradient_of_base,
+    .copy_and_view = copy_and_view,
+};
+
+}  // namespace trivet
