@@ -4,6 +4,8 @@
 
 #include "autograd/tape.h"
 #include "kernel/submit.h"
+#include "ops/split.h"
+#include "ops/view.h"
 
 namespace trivet {
 namespace {
@@ -48,6 +50,21 @@ void run_concat(std::vector<Operand> inputs, int64_t dim, const Operand& output)
   submit(ConcatCall{std::move(inputs), dim, output.as_real()});
 }
 
+std::vector<Tensor> each(TensorList tensors, Tensor (*change)(const Tensor&)) {
+  std::vector<Tensor> changed;
+  changed.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) changed.push_back(change(tensor));
+  return changed;
+}
+
+Tensor as_columns(const Tensor& input) {
+  return input.dim() < 2 ? unsqueeze(atleast_1d(input), 1) : input;
+}
+
+void check_not_empty(TensorList tensors) {
+  TRIVET_CHECK(!tensors.empty(), "expected at least one tensor");
+}
+
 }  // namespace
 
 TRIVET_OP(cat, "cat(Tensor[] tensors, int dim=0) -> Tensor", function, alias(concat),
@@ -71,16 +88,15 @@ TRIVET_OP(cat, "cat(Tensor[] tensors, int dim=0) -> Tensor", function, alias(con
 
   if (Tape tape{"Cat", tensors}) {
     Shape lengths;
-    for (const Tensor& x : tensors) lengths.push_back(is_placeholder(x.sizes()) ? -1 : x.size(dim));
-    tape.record(result, [dim, lengths = std::move(lengths)](const Backward& pass) {
-      Gradients gradients;
-      int64_t start = 0;
-      for (const int64_t length : lengths) {
-        const Tensor& grad = pass.grad();
-        gradients.push_back(length < 0 ? grad.new_empty({0})
-                                       : grad.alias(grad.operand().narrow(dim, start, length)));
-        start += std::max<int64_t>(length, 0);
-      }
+    Shape placeholders;
+    for (const Tensor& tensor : tensors) {
+      if (is_placeholder(tensor.sizes())) placeholders.push_back(std::ssize(lengths));
+      lengths.push_back(is_placeholder(tensor.sizes()) ? 0 : tensor.size(dim));
+    }
+    tape.record(result, [dim, lengths, placeholders](const Backward& pass) {
+      const std::vector<Tensor> pieces = split_with_sizes(pass.grad(), lengths, dim);
+      Gradients gradients(pieces.begin(), pieces.end());
+      for (const int64_t i : placeholders) gradients[i] = view(gradients[i], {0});
       return gradients;
     });
   }
@@ -88,7 +104,7 @@ TRIVET_OP(cat, "cat(Tensor[] tensors, int dim=0) -> Tensor", function, alias(con
 }
 
 TRIVET_OP(stack, "stack(Tensor[] tensors, int dim=0) -> Tensor", function) {
-  TRIVET_CHECK(!tensors.empty(), "expected at least one tensor");
+  check_not_empty(tensors);
   const Tensor& model = tensors.front();
   dim = wrap_dim(dim, model.dim() + 1);
   // The tensors are joined along the dim that follows the new one, which keeps them channels-last.
@@ -111,15 +127,56 @@ TRIVET_OP(stack, "stack(Tensor[] tensors, int dim=0) -> Tensor", function) {
 
   Tensor result(is_last ? joined : joined.split_dim(dim, count, model.size(dim)));
   if (Tape tape{"Stack", tensors}) {
-    tape.record(result, [dim, count](const Backward& pass) {
-      Gradients gradients;
-      for (int64_t i = 0; i < count; ++i) {
-        gradients.push_back(pass.grad().alias(pass.grad().operand().select(dim, i)));
-      }
-      return gradients;
+    tape.record(result, [dim](const Backward& pass) {
+      const std::vector<Tensor> pieces = unbind(pass.grad(), dim);
+      return Gradients(pieces.begin(), pieces.end());
     });
   }
   return result;
+}
+
+TRIVET_OP(atleast_1d, "atleast_1d(Tensor input) -> Tensor", function) {
+  return input.dim() < 1 ? unsqueeze(input, 0) : input;
+}
+
+TRIVET_OP(each_atleast_1d, "atleast_1d(Tensor[] tensors) -> Tensor[]", function) {
+  return each(tensors, atleast_1d);
+}
+
+TRIVET_OP(atleast_2d, "atleast_2d(Tensor input) -> Tensor", function) {
+  return input.dim() < 2 ? unsqueeze(atleast_1d(input), 0) : input;
+}
+
+TRIVET_OP(each_atleast_2d, "atleast_2d(Tensor[] tensors) -> Tensor[]", function) {
+  return each(tensors, atleast_2d);
+}
+
+TRIVET_OP(atleast_3d, "atleast_3d(Tensor input) -> Tensor", function) {
+  return input.dim() < 3 ? unsqueeze(atleast_2d(input), 2) : input;
+}
+
+TRIVET_OP(each_atleast_3d, "atleast_3d(Tensor[] tensors) -> Tensor[]", function) {
+  return each(tensors, atleast_3d);
+}
+
+TRIVET_OP(hstack, "hstack(Tensor[] tensors) -> Tensor", function) {
+  check_not_empty(tensors);
+  return cat(each_atleast_1d(tensors), tensors.front().dim() <= 1 ? 0 : 1);
+}
+
+TRIVET_OP(vstack, "vstack(Tensor[] tensors) -> Tensor", function, alias(row_stack)) {
+  check_not_empty(tensors);
+  return cat(each_atleast_2d(tensors), 0);
+}
+
+TRIVET_OP(dstack, "dstack(Tensor[] tensors) -> Tensor", function) {
+  check_not_empty(tensors);
+  return cat(each_atleast_3d(tensors), 2);
+}
+
+TRIVET_OP(column_stack, "column_stack(Tensor[] tensors) -> Tensor", function) {
+  check_not_empty(tensors);
+  return cat(each(tensors, as_columns), 1);
 }
 
 }  // namespace trivet

@@ -19,6 +19,10 @@ struct Ellipsis {};
 
 using Subscript = std::variant<int64_t, Slice, NewAxis, Ellipsis, bool, Tensor>;
 
+inline bool is_mask(const Tensor& index) {
+  return index.dtype() == DType::kBool || index.dtype() == DType::kUInt8;
+}
+
 // A view, unless a subscript is a tensor or a bool.
 Tensor get_item(const Tensor& input, List<Subscript> subscripts);
 void set_item(const Tensor& input, List<Subscript> subscripts, const TensorOrScalar& value);

@@ -1,0 +1,279 @@
+// Writing through an index tensor. Most ops here are in place first, so that updating a few rows of
+// a large tensor costs only those rows.
+
+#include "ops/scatter.inc"
+
+#include "kernel/submit.h"
+#include "ops/arithmetic.h"
+#include "ops/compare.h"
+#include "ops/copy.h"
+#include "ops/factory.h"
+#include "ops/support/along_dim.h"
+#include "ops/support/checks.h"
+#include "ops/support/operators.h"
+#include "ops/support/selection.h"
+#include "ops/view.h"
+
+namespace trivet {
+namespace {
+
+// What to write and where.
+struct Update {
+  Selection selection;
+  TensorOrScalar values;
+};
+
+Tensor contiguous_clone(const Tensor& input) { return clone(input, MemoryFormat::kContiguous); }
+
+// The corner of `src` that is as large as `index`.
+Tensor used_part(const Tensor& src, const Tensor& index) {
+  TRIVET_CHECK(std::max<int64_t>(index.dim(), 1) == std::max<int64_t>(src.dim(), 1),
+               "index and src must have one rank, got sizes {} and {}", index.sizes(), src.sizes());
+  Tensor part = src.dim() == 0 ? unsqueeze(src, 0) : src;
+  for (int64_t d = 0; d < part.dim(); ++d) {
+    const int64_t length = length_along(index, d);
+    TRIVET_CHECK(length <= part.size(d), "index must be no larger than src, got sizes {} and {}",
+                 index.sizes(), src.sizes());
+    if (length < part.size(d)) part = narrow(part, d, 0, length);
+  }
+  return index.dim() == 0 ? view(part, {}) : part;
+}
+
+Update element_update(const Tensor& input, int64_t dim, const Tensor& index,
+                      const TensorOrScalar& src) {
+  dim = wrap_dim(dim, input.dim());
+  const IndexRule rule{.error = ErrorKind::kRuntime};
+  if (src.is_tensor()) check_same_dtype(input, "input", src.tensor(), "src");
+  if (index.numel() == 0) {
+    // An empty index may have any sizes and dtype.
+    const Tensor nothing =
+        index.new_empty(Shape(std::max<int64_t>(input.dim(), 1), 0), DType::kInt64);
+    if (!src.is_tensor()) return {Selection::elements(nothing, dim, rule), src};
+    const Tensor no_values = slice(reshape(src.tensor(), {-1}), 0, 0, 0);
+    return {Selection::elements(nothing, dim, rule), view(no_values, nothing.sizes())};
+  }
+  check_element_index(input, dim, index);
+  return {Selection::elements(index, dim, rule),
+          src.is_tensor() ? used_part(src.tensor(), index) : src};
+}
+
+Update slice_update(const Tensor& input, int64_t dim, const Tensor& index, const Tensor& source,
+                    ErrorKind error) {
+  dim = wrap_dim(dim, input.dim());
+  TRIVET_CHECK_INDEX(index.dim() <= 1, "index must be a vector, got sizes {}", index.sizes());
+  check_index_dtype(index, "index");
+  check_same_dtype(input, "input", source, "source");
+  if (dim < source.dim() && source.size(dim) != index.numel()) {
+    fail(error, "source must have one slice for each index, got sizes {} for {} indices",
+         source.sizes(), index.numel());
+  }
+  Selection selection =
+      Selection::slices(input.sizes(), index_vector(input, index), dim, {.error = error});
+  const bool is_single =
+      input.dim() <= 1 && source.dim() <= 1 && source.numel() == 1 && index.numel() == 1;
+  const Tensor values = is_single ? reshape(source, selection.sizes) : source;
+  check_sizes(values, "source", selection.sizes);
+  return {std::move(selection), values};
+}
+
+Tensor apply(const char* op, const Tensor& destination, const Update& update, Write write) {
+  return write_selection(op, destination, update.selection, update.values, write);
+}
+
+Tensor reduce_into(const Tensor& input, const Selection& selection, const Tensor& values,
+                   Reducer reducer);
+
+// Equal extremes share the gradient evenly.
+Gradients extreme_gradients(const Tensor& grad, const Tensor& input, const Selection& selection,
+                            const Tensor& values, const Tensor& result) {
+  const Tensor input_wins = type_as(input == result, grad);
+  const Tensor value_wins = type_as(values == read_selection("Gather", result, selection), grad);
+  const Tensor share = grad / (input_wins + spread(value_wins, selection, input.sizes()));
+  return {input_wins * share, value_wins * read_selection("Gather", share, selection)};
+}
+
+// Each factor gets the product of the others. Zeros are counted apart, as they cannot be divided
+// out.
+Gradients product_gradients(const Tensor& grad, const Tensor& input, const Selection& selection,
+                            const Tensor& values) {
+  const auto is_zero = [](const Tensor& x) { return to_dtype(x == 0, DType::kInt64); };
+  const auto or_one = [](const Tensor& x) { return masked_fill(x, x == 0, 1); };
+  const auto gradient = [&](const Tensor& factor, const Tensor& product, const Tensor& zeros) {
+    return masked_fill(product / or_one(factor), zeros > is_zero(factor), 0);
+  };
+  const Tensor zeros = is_zero(input) + spread(is_zero(values), selection, input.sizes());
+  const Tensor product =
+      grad * reduce_into(or_one(input), selection, or_one(values), Reducer::kProduct);
+  return {gradient(input, product, zeros),
+          gradient(values, read_selection("Gather", product, selection),
+                   read_selection("Gather", zeros, selection))};
+}
+
+// For the reducers other than the sum, whose gradients depend on the values.
+Tensor reduce_into(const Tensor& input, const Selection& selection, const Tensor& values,
+                   Reducer reducer) {
+  check_real(input, "input");
+  Tensor result(contiguous_copy(input.operand(), input.dtype()));
+  run_scatter(values.operand(), selection, reducer, result.operand());
+  if (Tape tape{"ScatterReduce", {input, values}}) {
+    const bool is_product = reducer == Reducer::kProduct;
+    tape.record(result, [is_product, where = SavedSelection(tape, selection),
+                         input = tape.save(input), values = tape.save(values),
+                         result = is_product ? Saved() : tape.save(result)](const Backward& pass) {
+      if (is_product) {
+        return product_gradients(pass.grad(), pass[input], where.unpack(pass), pass[values]);
+      }
+      return extreme_gradients(pass.grad(), pass[input], where.unpack(pass), pass[values],
+                               pass[result]);
+    });
+  }
+  return result;
+}
+
+Reducer reducer_named(std::string_view name) {
+  if (name == "sum" || name == "mean") return Reducer::kSum;
+  if (name == "prod") return Reducer::kProduct;
+  if (name == "amax" || name == "max") return Reducer::kMax;
+  TRIVET_CHECK(name == "amin" || name == "min",
+               "reduce must be 'sum', 'prod', 'mean', 'amax' or 'amin', got '{}'", name);
+  return Reducer::kMin;
+}
+
+Scalar identity_of(Reducer reducer, DType dtype) {
+  if (reducer == Reducer::kSum || reducer == Reducer::kProduct) return reducer == Reducer::kProduct;
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (is_inexact(dtype)) return reducer == Reducer::kMax ? -kInfinity : kInfinity;
+  return reducer == Reducer::kMax ? lowest_value(dtype) : highest_value(dtype);
+}
+
+Tensor reduced(const Tensor& input, const Update& update, std::string_view name,
+               bool include_self) {
+  const char* op = "ScatterReduce";
+  const Reducer reducer = reducer_named(name);
+  Tensor result = contiguous_clone(input);
+  if (!include_self) {
+    apply(op, result, {update.selection, identity_of(reducer, input.dtype())}, Write::kAssign);
+  }
+  if (reducer != Reducer::kSum) {
+    return reduce_into(result, update.selection, update.values.tensor(), reducer);
+  }
+  apply(op, result, update, Write::kAdd);
+  if (name == "sum") return result;
+
+  const Tensor counts = full(input.sizes(), include_self, {DType::kInt64, input.device()});
+  apply(op, counts, {update.selection, 1}, Write::kAdd);
+  masked_fill_(counts, counts == 0, 1);
+  return is_inexact(input.dtype()) ? result / counts : type_as(floor_divide(result, counts), input);
+}
+
+Tensor scatter_in_place(const Tensor& input, int64_t dim, const Tensor& index,
+                        const TensorOrScalar& src, std::optional<std::string_view> reduce) {
+  const Update update = element_update(input, dim, index, src);
+  if (!reduce) return apply("Scatter", input, update, Write::kAssign);
+  if (reduce == "add") return apply("Scatter", input, update, Write::kAdd);
+  TRIVET_CHECK(reduce == "multiply", "reduce must be 'add' or 'multiply', got '{}'", *reduce);
+  const Tensor factors =
+      src.is_tensor() ? update.values.tensor() : new_full(input, {}, src.scalar());
+  return copy_(input, reduced(input, {update.selection, factors}, "prod", /*include_self=*/true));
+}
+
+}  // namespace
+
+TRIVET_OP(
+    scatter_,
+    "scatter_(Tensor input, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
+    method) {
+  return scatter_in_place(input, dim, index, src, reduce);
+}
+
+TRIVET_OP(scatter_value_,
+          "scatter_(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) "
+          "-> Tensor",
+          method) {
+  return scatter_in_place(input, dim, index, value, reduce);
+}
+
+TRIVET_OP(scatter,
+          "scatter(Tensor input, int dim, Tensor index, Tensor src, *, str? reduce=None) -> Tensor",
+          function, method) {
+  return scatter_(contiguous_clone(input), dim, index, src, reduce);
+}
+
+TRIVET_OP(scatter_value,
+          "scatter(Tensor input, int dim, Tensor index, Scalar value, *, str? reduce=None) "
+          "-> Tensor",
+          function, method) {
+  return scatter_value_(contiguous_clone(input), dim, index, value, reduce);
+}
+
+TRIVET_OP(scatter_add_, "scatter_add_(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
+          method) {
+  return apply("ScatterAdd", input, element_update(input, dim, index, src), Write::kAdd);
+}
+
+TRIVET_OP(scatter_add, "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
+          function, method) {
+  return scatter_add_(contiguous_clone(input), dim, index, src);
+}
+
+TRIVET_OP(scatter_reduce,
+          "scatter_reduce(Tensor input, int dim, Tensor index, Tensor src, str reduce, *, "
+          "bool include_self=True) -> Tensor",
+          function, method, inplace) {
+  return reduced(input, element_update(input, dim, index, src), reduce, include_self);
+}
+
+TRIVET_OP(index_add_,
+          "index_add_(Tensor input, int dim, Tensor index, Tensor source, *, Scalar alpha=1) "
+          "-> Tensor",
+          method) {
+  const ErrorKind error = input.dim() <= 1 ? ErrorKind::kIndex : ErrorKind::kRuntime;
+  const Tensor scaled = alpha.equals(1) ? source : source * alpha.cast(source.dtype());
+  return apply("IndexAdd", input, slice_update(input, dim, index, scaled, error), Write::kAdd);
+}
+
+TRIVET_OP(index_add,
+          "index_add(Tensor input, int dim, Tensor index, Tensor source, *, Scalar alpha=1) "
+          "-> Tensor",
+          function, method) {
+  return index_add_(contiguous_clone(input), dim, index, source, alpha);
+}
+
+TRIVET_OP(index_copy_, "index_copy_(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
+          method) {
+  return apply("IndexCopy", input, slice_update(input, dim, index, source, ErrorKind::kIndex),
+               Write::kAssign);
+}
+
+TRIVET_OP(index_copy, "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
+          function, method) {
+  return index_copy_(contiguous_clone(input), dim, index, source);
+}
+
+TRIVET_OP(index_fill_,
+          "index_fill_(Tensor input, int dim, Tensor index, Tensor|Scalar value) -> Tensor",
+          method) {
+  dim = wrap_dim(dim, input.dim());
+  check_index_dtype(index, "index", ErrorKind::kIndex);
+  TRIVET_CHECK(index.dim() <= 1, "index must be a vector, got sizes {}", index.sizes());
+  check_rank(value.tensor(), "value", 0);
+  return write_selection(
+      "IndexFill", input, Selection::slices(input.sizes(), index, dim, {.wraps_negative = true}),
+      value.is_tensor() ? type_as(value.tensor(), input) : value, Write::kAssign);
+}
+
+TRIVET_OP(index_fill,
+          "index_fill(Tensor input, int dim, Tensor index, Tensor|Scalar value) -> Tensor",
+          function, method) {
+  return index_fill_(clone(input), dim, index, value);
+}
+
+TRIVET_OP(index_reduce,
+          "index_reduce(Tensor input, int dim, Tensor index, Tensor source, str reduce, *, "
+          "bool include_self=True) -> Tensor",
+          function, method, inplace) {
+  return reduced(input, slice_update(input, dim, index, source, ErrorKind::kRuntime), reduce,
+                 include_self);
+}
+
+}  // namespace trivet
