@@ -219,12 +219,15 @@ Tensor Pointwise::evaluate_sum(IntList kept_sizes, double divisor) const {
     return divisor == 1 ? total : total / divisor;
   }
   Tensor result = Tensor::empty(kept_sizes, op.dtype, op.device);
-  run_reduce(formula_, op.dtype, op.sizes, op.inputs(),
-             {{result.operand(), Reducer::kSum, divisor}});
+  Operand totals = result.operand();
+  while (totals.sizes.size() < op.sizes.size()) totals = totals.unsqueeze(0);
+  run_reduce(formula_, op.dtype, op.sizes, op.inputs(), {{totals, Reducer::kSum, divisor}});
   if (tape) {
     tape.record(result, [terms = op.gradient(tape, result), sizes = op.sizes,
                          divisor](const Backward& pass) {
-      return terms.of(pass, expand(divisor == 1 ? pass.grad() : pass.grad() / divisor, sizes));
+      // A half would lose most of the quotient's digits.
+      const Tensor grad = to_dtype(pass.grad(), compute_dtype(terms.dtype));
+      return terms.of(pass, expand(divisor == 1 ? grad : grad / divisor, sizes));
     });
   }
   return result;

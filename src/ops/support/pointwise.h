@@ -64,7 +64,8 @@ class Pointwise {
   Tensor evaluate() const;
   // Overwrites the first argument, and returns it.
   Tensor evaluate_in_place() const;
-  // The sum over the dims in which `kept_sizes` has 1, over `divisor`, without storing the terms.
+  // The sum over the dims that `kept_sizes` broadcasts along, over `divisor`, without storing the
+  // terms.
   Tensor evaluate_sum(IntList kept_sizes, double divisor = 1) const;
 
  private:
