@@ -8,26 +8,16 @@
 namespace trivet::python {
 namespace {
 
-std::vector<Tensor> to_tensors(const nb::tuple& items, const char* name, bool takes_none = false) {
-  std::vector<Tensor> tensors;
-  for (const nb::handle item : items) {
-    TRIVET_CHECK_TYPE(is_tensor(item) || (takes_none && item.is_none()),
-                      "{} must be tensors, got {}", name, class_of(item));
-    tensors.push_back(item.is_none() ? Tensor() : tensor_of(item));
-  }
-  return tensors;
-}
-
 void run_backward(const nb::tuple& roots, const nb::tuple& gradients, const nb::tuple& inputs,
                   bool retain_graph, bool create_graph) {
-  backward(to_tensors(roots, "outputs"), to_tensors(gradients, "gradients", true),
-           {retain_graph, create_graph}, to_tensors(inputs, "inputs"));
+  backward(tensors_of(roots, "outputs"), tensors_of(gradients, "gradients", true),
+           {retain_graph, create_graph}, tensors_of(inputs, "inputs"));
 }
 
 nb::object run_grad(const nb::tuple& roots, const nb::tuple& gradients, const nb::tuple& inputs,
                     bool retain_graph, bool create_graph) {
-  return wrap_all(grad(to_tensors(roots, "outputs"), to_tensors(inputs, "inputs"),
-                       to_tensors(gradients, "gradients", true), {retain_graph, create_graph}));
+  return wrap_all(grad(tensors_of(roots, "outputs"), tensors_of(inputs, "inputs"),
+                       tensors_of(gradients, "gradients", true), {retain_graph, create_graph}));
 }
 
 }  // namespace
@@ -35,7 +25,6 @@ nb::object run_grad(const nb::tuple& roots, const nb::tuple& gradients, const nb
 void bind_autograd(nb::module_& module) {
   module.def("run_backward", run_backward);
   module.def("run_grad", run_grad);
-  module.def("current_backward_pass", current_backward_pass);
   module.def("is_grad_enabled", [] { return thread_modes.grad_enabled; });
   module.def("is_inference_mode_enabled", [] { return thread_modes.inference; });
   // These two return the mode as it was.

@@ -99,10 +99,7 @@ class Recorder {
     const bool is_taken = holds(arguments_, object) ||
                           (meta != nullptr && (meta->history.node || meta->leaf_requires_grad));
     const Tensor output = is_taken ? make_view(tensor, tensor.operand()) : tensor;
-    if (AutogradMeta& own = meta_of(output); own.base.defined()) {
-      own.view_kind = ViewKind::kFromCustomFunction;
-      own.history_version = output.version();
-    }
+    meta_of(output).view_kind = ViewKind::kFromCustomFunction;  // if it is a view
     set_history(output, node_);
     return wrap(output);
   }

@@ -2,8 +2,8 @@
 
 #include "autograd/variable.h"
 #include "python/module.h"
+#include "python/node_object.h"
 #include "python/tensor_object.h"
-#include "tensor/modes.h"
 
 namespace trivet::python {
 namespace {
@@ -14,7 +14,6 @@ class PackingHooks final : public SavedTensorHooks {
       : pack_hook_(std::move(pack_hook)), unpack_hook_(std::move(unpack_hook)) {}
 
   Ref<Packed> pack(const Tensor& tensor) override {
-    const NoGrad no_grad;
     return Ref<PackedObject>::make(call_back(pack_hook_.get(), {wrap(tensor).ptr()}),
                                    nb::borrow(unpack_hook_.get()));
   }
@@ -25,35 +24,44 @@ class PackingHooks final : public SavedTensorHooks {
 };
 
 // The dict among `present`, or a new one that `add` registers.
-nb::object find_or_add(const Tensor& tensor, const std::vector<Ref<Hook>>& present,
-                       void (*add)(const Tensor&, Ref<Hook>)) {
-  for (const Ref<Hook>& hook : present) {
-    if (const auto* found = dynamic_cast<const HookDict*>(hook.get())) {
+template <class Dict, class Hooks, class Add>
+nb::object find_or_add(const Hooks& present, const Add& add) {
+  for (const auto& hook : present) {
+    if (const auto* found = dynamic_cast<const Dict*>(hook.get())) {
       return nb::borrow(found->hooks.get());
     }
   }
   nb::object hooks = nb::module_::import_("collections").attr("OrderedDict")();
-  add(tensor, Ref<HookDict>::make(hooks));
+  add(Ref<Dict>::make(hooks));
   return hooks;
 }
 
 nb::object gradient_hooks(const Tensor& tensor) {
-  if (is_leaf(tensor)) return find_or_add(tensor, meta_of(tensor).hooks, add_hook);
+  const auto add = [&](Ref<Hook> hook) { add_hook(tensor, std::move(hook)); };
+  if (is_leaf(tensor)) return find_or_add<HookDict>(meta_of(tensor).hooks, add);
   const Edge edge = gradient_edge(tensor);
-  return find_or_add(tensor, edge.node->outputs[edge.output].hooks, add_hook);
+  return find_or_add<HookDict>(edge.node->outputs[edge.output].hooks, add);
 }
 
 nb::object accumulation_hooks(const Tensor& leaf) {
-  return find_or_add(leaf, meta_of(leaf).after_accumulate, add_hook_after_accumulate);
+  const auto add = [&](Ref<Hook> hook) { add_hook_after_accumulate(leaf, std::move(hook)); };
+  return find_or_add<HookDict>(meta_of(leaf).after_accumulate, add);
 }
+
+nb::object node_hooks(nb::handle node) {
+  std::vector<Ref<NodeHook>>& hooks = node_of(node)->after;
+  return find_or_add<NodeHookDict>(hooks,
+                                   [&](Ref<NodeHook> hook) { hooks.push_back(std::move(hook)); });
+}
+
+// A copy, because a hook may remove itself.
+nb::tuple functions_in(const HeldObject& hooks) { return nb::tuple(hooks.get().attr("values")()); }
 
 }  // namespace
 
 Tensor HookDict::call(const Tensor& gradient) {
   Tensor replacement;
-  // A copy, because a hook may remove itself.
-  const nb::tuple functions(hooks.get().attr("values")());
-  for (const nb::handle function : functions) {
+  for (const nb::handle function : functions_in(hooks)) {
     const nb::object given = wrap(replacement.defined() ? replacement : gradient);
     const nb::object result = call_back(function, {given.ptr()});
     if (result.is_none()) continue;
@@ -62,6 +70,20 @@ Tensor HookDict::call(const Tensor& gradient) {
     replacement = tensor_of(result);
   }
   return replacement;
+}
+
+void NodeHookDict::call(Gradients& input_gradients, const Gradients& output_gradients) {
+  for (const nb::handle function : functions_in(hooks)) {
+    const nb::object result =
+        call_back(function, {wrap_all(input_gradients).ptr(), wrap_all(output_gradients).ptr()});
+    if (result.is_none()) continue;
+    const std::vector<Tensor> replacements =
+        tensors_of(nb::tuple(result), "a hook's results", true);
+    TRIVET_CHECK(replacements.size() == input_gradients.size(),
+                 "a hook must return {} gradients, got {}", input_gradients.size(),
+                 replacements.size());
+    input_gradients = Gradients(replacements.begin(), replacements.end());
+  }
 }
 
 Tensor PackedObject::unpack() {
@@ -74,6 +96,7 @@ Tensor PackedObject::unpack() {
 void bind_hooks(nb::module_& module) {
   module.def("gradient_hooks", gradient_hooks);
   module.def("accumulation_hooks", accumulation_hooks);
+  module.def("node_hooks", node_hooks);
   module.def("push_saved_tensor_hooks", [](nb::object pack_hook, nb::object unpack_hook) {
     push_saved_tensor_hooks(Ref<PackingHooks>::make(std::move(pack_hook), std::move(unpack_hook)));
   });

@@ -16,6 +16,15 @@ class HookDict final : public Hook {
   HeldObject hooks;
 };
 
+// The same for the hooks that run after a node.
+class NodeHookDict final : public NodeHook {
+ public:
+  explicit NodeHookDict(nb::object dict) : hooks(std::move(dict)) {}
+  void call(Gradients& input_gradients, const Gradients& output_gradients) override;
+
+  HeldObject hooks;
+};
+
 // What a pack hook returned, with the hook that unpacks it.
 class PackedObject final : public SavedTensorHooks::Packed {
  public:

@@ -45,7 +45,7 @@ void retake_gil() {
 }
 
 void run_unlocked(FunctionRef<void()> work) {
-  if (unlocked_state != nullptr || !interpreter_is_alive) return work();
+  if (!interpreter_is_alive) return work();
   release_gil();
   try {
     work();

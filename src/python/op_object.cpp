@@ -35,13 +35,12 @@ void redirect_to_out(PyObject* out, Boxed& result) {
     return;
   }
   auto& tensors = unbox<std::vector<Tensor>>(result);
-  const nb::tuple outs{nb::handle(out)};
+  const std::vector<Tensor> outs = tensors_of(nb::tuple(nb::handle(out)), "out");
   TRIVET_CHECK_TYPE(outs.size() == tensors.size(), "out must have {} tensors, got {}",
                     tensors.size(), outs.size());
   for (size_t i = 0; i < tensors.size(); ++i) {
-    const Tensor destination = nb::cast<Tensor>(outs[i]);
-    write_out(destination, tensors[i]);
-    tensors[i] = destination;
+    write_out(outs[i], tensors[i]);
+    tensors[i] = outs[i];
   }
 }
 

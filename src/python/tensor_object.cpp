@@ -24,6 +24,16 @@ nb::object wrap_all(TensorList tensors) {
   return items;
 }
 
+std::vector<Tensor> tensors_of(const nb::tuple& items, const char* name, bool takes_none) {
+  std::vector<Tensor> tensors;
+  for (const nb::handle item : items) {
+    TRIVET_CHECK_TYPE(is_tensor(item) || (takes_none && item.is_none()),
+                      "{} must be tensors, got {}", name, class_of(item));
+    tensors.push_back(item.is_none() ? Tensor() : tensor_of(item));
+  }
+  return tensors;
+}
+
 namespace {
 
 PyTypeObject* as_tensor_class(nb::handle object) {

@@ -16,6 +16,8 @@ inline bool is_tensor(nb::handle object) {
 }
 // Trusts that the object is a tensor.
 inline const Tensor& tensor_of(nb::handle object) { return Wrapper<Tensor>::of(object).handle; }
+// Throws TypeError, in which `name` stands for the items. None becomes an undefined tensor.
+std::vector<Tensor> tensors_of(const nb::tuple& items, const char* name, bool takes_none = false);
 // None for an undefined tensor.
 nb::object wrap(Tensor tensor);
 nb::object wrap_all(TensorList tensors);

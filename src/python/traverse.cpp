@@ -67,6 +67,7 @@ class Traversal {
   void contents(const Node& node) {
     for (const Edge& edge : node.inputs) follow(edge.node.get());
     for (const Node::Output& output : node.outputs) follow_all(output.hooks);
+    for (const Ref<NodeHook>& hook : node.after) follow(hook.get());
     if (const auto* op = dynamic_cast<const OpNode*>(&node)) return follow_all(op->saved);
     if (const auto* function = dynamic_cast<const FunctionNode*>(&node)) {
       return follow_all(function->saved);
@@ -77,6 +78,10 @@ class Traversal {
 
   void contents(const Hook& hook) {
     if (const auto* dict = dynamic_cast<const HookDict*>(&hook)) report(dict->hooks.get());
+  }
+
+  void contents(const NodeHook& hook) {
+    if (const auto* dict = dynamic_cast<const NodeHookDict*>(&hook)) report(dict->hooks.get());
   }
 
   void contents(const SavedTensorHooks::Packed& packed) {

@@ -144,6 +144,17 @@ def test_a_hook_on_a_node(t):
 
 
 @like_torch
+def test_anomaly_detection_names_the_node(t):
+    def run():
+        (leaf(t, 0.0).sqrt() * 0).backward()
+
+    with t.autograd.detect_anomaly(), pytest.raises(RuntimeError, match="'SqrtBackward0'.* nan"):
+        run()
+    run()
+    return t.is_anomaly_enabled()
+
+
+@like_torch
 def test_grad_modes(t):
     seen = []
 

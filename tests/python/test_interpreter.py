@@ -12,7 +12,9 @@ import trivet
 
 def run(*parts):
     program = "import os, signal, threading, trivet\n" + "".join(map(textwrap.dedent, parts))
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=120
+    )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.strip()
 

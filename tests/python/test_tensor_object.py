@@ -43,7 +43,15 @@ def test_deepcopy(t):
     x.grad, x.note = t.ones(6), ["kept"]
     own, view, again = copy.deepcopy([x, x.detach()[1::2], x])
     view.zero_()
-    return own, own.grad, own.note, own is again, view.stride(), x, refusal(lambda: copy.deepcopy(-x))
+    return (
+        own,
+        own.grad,
+        own.note,
+        own is again,
+        view.stride(),
+        x,
+        refusal(lambda: copy.deepcopy(-x)),
+    )
 
 
 @like_torch

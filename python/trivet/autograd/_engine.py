@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import _C
 from .._tensor import Tensor
+from .anomaly_mode import watching
 
 
 def _as_tuple(tensors: Any) -> tuple[Any, ...]:
@@ -34,7 +35,8 @@ def backward(
     if inputs is not None and not wanted:
         raise RuntimeError("backward: inputs must not be empty")
     roots, gradients = _as_tuple(tensors), _as_tuple(grad_tensors)
-    _C.run_backward(roots, gradients, wanted, *_modes(retain_graph, create_graph))
+    with watching(roots):
+        _C.run_backward(roots, gradients, wanted, *_modes(retain_graph, create_graph))
 
 
 def grad(
@@ -53,7 +55,8 @@ def grad(
         raise ValueError("grad: materialize_grads=True needs allow_unused to be True or None")
     wanted = _as_tuple(inputs)
     roots, gradients = _as_tuple(outputs), _as_tuple(grad_outputs)
-    found = list(_C.run_grad(roots, gradients, wanted, *_modes(retain_graph, create_graph)))
+    with watching(roots):
+        found = list(_C.run_grad(roots, gradients, wanted, *_modes(retain_graph, create_graph)))
     for i in [i for i, gradient in enumerate(found) if gradient is None]:
         if materialize_grads:
             found[i] = _C.zeros_like(wanted[i], requires_grad=bool(create_graph))

@@ -6,8 +6,17 @@ from typing import Any
 from .. import _C
 from .._C import Node
 from .._tensor import Tensor
+from ..utils.hooks import RemovableHandle, add_hook
 
 __all__ = ["Node", "saved_tensors_hooks"]
+
+
+def _register_hook(self: Node, hook: Callable[..., Any]) -> RemovableHandle:
+    """`hook(input_gradients, output_gradients)` runs after the node, and may replace the former."""
+    return add_hook(_C.node_hooks(self), hook)
+
+
+Node.register_hook = _register_hook  # type: ignore[method-assign]
 
 
 class saved_tensors_hooks:
