@@ -53,6 +53,7 @@ from ._creation import as_tensor, asarray, frombuffer, is_storage, is_tensor
 from ._functional import _assert, tensordot, typename
 from ._limits import finfo, iinfo
 from ._printing import set_printoptions
+from ._selection import nonzero, unique, unique_consecutive
 from ._settings import (
     are_deterministic_algorithms_enabled,
     get_float32_matmul_precision,

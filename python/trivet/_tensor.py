@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from . import _C, _printing, _tensor_types
+from . import _C, _printing, _selection, _tensor_types
 from .utils.hooks import RemovableHandle, add_hook
 
 _Self = TypeVar("_Self", bound="Tensor")
@@ -46,6 +46,9 @@ class Tensor(_C.TensorBase):
     layout = _C.strided
     is_sparse = is_quantized = is_nested = False
     data = property(_read_data, _write_data)
+    nonzero = _selection.nonzero
+    unique = _selection.unique
+    unique_consecutive = _selection.unique_consecutive
 
     @classmethod
     def __torch_function__(

@@ -63,9 +63,10 @@ TRIVET_OP(index_select, "index_select(Tensor input, int dim, Tensor index) -> Te
   TRIVET_CHECK(input.dim() > 0 || index.numel() == 1,
                "a tensor without dims takes one index, got {}", index.numel());
   const bool raises_index_error = dim == 0 && input.numel() > 0;
-  const IndexRule rule{.error = raises_index_error ? ErrorKind::kIndex : ErrorKind::kRuntime};
-  return read_selection("IndexSelect", input,
-                        Selection::slices(input.sizes(), index_vector(input, index), dim, rule));
+  const ErrorKind error = raises_index_error ? ErrorKind::kIndex : ErrorKind::kRuntime;
+  return read_selection(
+      "IndexSelect", input,
+      Selection::slices(input.sizes(), index_vector(input, index), dim, {.error = error}));
 }
 
 TRIVET_OP(take, "take(Tensor input, Tensor index) -> Tensor", function, method) {
@@ -87,9 +88,10 @@ TRIVET_OP(take_along_dim, "take_along_dim(Tensor input, Tensor indices, int? dim
   const auto broadcast = [&](const Tensor& x) {
     return expand(x, resized(sizes, along, length_along(x, along)));
   };
-  const IndexRule rule{.wraps_negative = true, .error = ErrorKind::kRuntime};
-  return read_selection("Gather", broadcast(input),
-                        Selection::elements(broadcast(indices), along, rule));
+  return read_selection(
+      "Gather", broadcast(input),
+      Selection::elements(broadcast(indices), along,
+                          {.wraps_negative = true, .error = ErrorKind::kRuntime}));
 }
 
 // `sparse` asks for a form of the gradient and not for other values, so the gradient stays dense.

@@ -142,10 +142,9 @@ void IndexedLoops::run(bool writes, FunctionRef<void(const Plane&)> visit) const
   }
   const LoopNest nest(plain_.sizes, {plain_.strides, strides, index_strides_},
                       colliding_dims > 1 ? LoopNest::Order::kLogical : LoopNest::Order::kMemory, 2);
-  SmallVector<Loop, 6> loops;
+  SmallVector<Loop, 6> loops(nest.rank());
   for (int64_t i = 0; i < nest.rank(); ++i) {
-    loops.push_back(
-        {nest.sizes()[i], {nest.strides(0)[i], nest.strides(1)[i], nest.strides(2)[i]}});
+    loops[i] = {nest.sizes()[i], {nest.strides(0)[i], nest.strides(1)[i], nest.strides(2)[i]}};
   }
   const auto split = loop_to_split(loops, writes);
   parallel_for(loops[split.first].count, split.second, [&](int64_t begin, int64_t end) {
