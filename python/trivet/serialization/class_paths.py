@@ -11,6 +11,7 @@ Path = tuple[str, str]  # module, name
 _SAVED_AS: dict[Path, Path] = {
     ("trivet", "UntypedStorage"): ("torch.storage", "UntypedStorage"),
     ("trivet._utils", "_rebuild_from_type_v2"): ("torch._tensor", "_rebuild_from_type_v2"),
+    ("trivet.version", "TorchVersion"): ("torch.torch_version", "TorchVersion"),
 }
 _LOADED_AS = {saved: own for own, saved in _SAVED_AS.items()}
 # PyTorch's own pickles name a built-in op by the extension module that holds it.
@@ -20,7 +21,7 @@ _LOADED_FROM = {"torch._C._nn": "trivet.nn.functional"}
 def own_path(value: Any, name: str) -> Path:
     """Where a global is exported, which for the extension's globals is not where they are made."""
     for module in (trivet, trivet.nn.functional):
-        if vars(module).get(name) is value:
+        if getattr(module, name, None) is value:
             return module.__name__, name
     return getattr(value, "__module__", None) or "", name
 
