@@ -19,7 +19,7 @@ Sizes = Sequence[int]
 def _reduce_tensor(tensor: Tensor, protocol: object = None) -> Reduction:
     state = _state_of(tensor)
     if isinstance(tensor, trivet.nn.Parameter):
-        parts = (tensor.data, tensor.requires_grad, OrderedDict[int, Any]())
+        parts = (tensor.data, tensor.requires_grad, _no_hooks())
         if state:
             return _rebuild_parameter_with_state, (*parts, state)
         return _rebuild_parameter, parts
@@ -33,8 +33,7 @@ def _reduce_elements(tensor: Tensor) -> Reduction:
     dtype, sizes, strides = tensor.dtype, tuple(tensor.shape), tensor.stride()
     if tensor.is_meta:
         return _rebuild_meta_tensor_no_storage, (dtype, sizes, strides, tensor.requires_grad)
-    hooks = OrderedDict[int, Any]()  # never saved, but the format has a place for them
-    view = (tensor.storage_offset(), sizes, strides, tensor.requires_grad, hooks)
+    view = (tensor.storage_offset(), sizes, strides, tensor.requires_grad, _no_hooks())
     untyped = tensor.untyped_storage()
     if dtype in _CLASS_OF_DTYPE:
         return _rebuild_tensor_v2, (TypedStorage(wrap_storage=untyped, dtype=dtype), *view)
@@ -43,6 +42,11 @@ def _reduce_elements(tensor: Tensor) -> Reduction:
         *view,
         dtype,
     )
+
+
+def _no_hooks() -> OrderedDict[int, Any]:
+    """Hooks are never saved, but the format has a place for them."""
+    return OrderedDict()
 
 
 def _state_of(tensor: Tensor) -> Any:
@@ -62,24 +66,11 @@ def _with_state(tensor: Tensor, state: Any) -> Tensor:
     return tensor
 
 
-def _check_inside(storage: TypedStorage, offset: int, sizes: Sizes, strides: Sizes) -> None:
-    """`set_` would grow the storage to fit, by as much as a damaged file asks."""
-    if len(sizes) == len(strides) and all(n >= 0 for n in (offset, *sizes, *strides)):
-        last = offset + sum((n - 1) * step for n, step in zip(sizes, strides, strict=True))
-        if last < storage.size() or 0 in sizes:
-            return
-    raise RuntimeError(
-        f"a tensor must lie inside its storage, got sizes {list(sizes)}, strides {list(strides)} "
-        f"and offset {offset} for a storage of {storage.size()} elements"
-    )
-
-
 def _rebuild_tensor(
     storage: TypedStorage, storage_offset: int, size: Sizes, stride: Sizes
 ) -> Tensor:
-    _check_inside(storage, storage_offset, size, stride)
-    empty = trivet.empty(0, dtype=storage.dtype, device=storage.device)
-    return empty.set_(storage.untyped(), storage_offset, size, stride)
+    # as_strided refuses what does not lie inside the storage, and `.data` is a view of nothing.
+    return storage._as_tensor().as_strided(size, stride, storage_offset).data
 
 
 def _rebuild_tensor_v2(

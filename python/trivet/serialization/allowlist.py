@@ -66,7 +66,7 @@ def _with_path(entry: SafeGlobal) -> tuple[Path, Any]:
 def _built_in() -> dict[Path, Any]:
     rebuilders = [value for name, value in vars(_utils).items() if name.startswith("_rebuild_")]
     storages = [getattr(trivet, name) for name in storage.__all__]
-    classes = [trivet.Tensor, trivet.device, trivet.nn.Parameter]
+    classes: list[type] = [trivet.Tensor, trivet.device, trivet.nn.Parameter]
     allowed = dict(map(_with_path, [*PLAIN_CONSTRUCTORS, *rebuilders, *storages, *classes]))
     dtypes = {
         name: value for name, value in vars(trivet).items() if isinstance(value, trivet.dtype)

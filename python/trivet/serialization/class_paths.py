@@ -20,10 +20,13 @@ _LOADED_FROM = {"torch._C._nn": "trivet.nn.functional"}
 
 def own_path(value: Any, name: str) -> Path:
     """Where a global is exported, which for the extension's globals is not where they are made."""
-    for module in (trivet, trivet.nn.functional):
-        if getattr(module, name, None) is value:
-            return module.__name__, name
-    return getattr(value, "__module__", None) or "", name
+    home = getattr(value, "__module__", None) or ""
+    if to_torch(home) != home:
+        if getattr(trivet, name, None) is value:
+            return "trivet", name
+        if home == "trivet._C.nn":
+            return "trivet.nn.functional", name
+    return home, name
 
 
 def saved_path(path: Path) -> Path:

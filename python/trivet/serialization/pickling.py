@@ -25,6 +25,7 @@ class Pickler(pickle._Pickler):
         self.storages: dict[int, tuple[str, TypedStorage]] = {}  # with their keys, by identity
 
     def persistent_id(self, value: Any) -> tuple[Any, ...] | None:
+        kind: type
         if isinstance(value, UntypedStorage):
             kind, value = UntypedStorage, TypedStorage(wrap_storage=value, dtype=trivet.uint8)
         elif isinstance(value, TypedStorage):
@@ -61,7 +62,7 @@ class Pickler(pickle._Pickler):
 def dump(
     value: Any, pickle_module: Any, protocol: int, reference_suffix: tuple[None, ...]
 ) -> Pickled:
-    kind = Pickler
+    kind: type = Pickler
     if issubclass(pickle_module.Pickler, pickle._Pickler):  # such as dill's
         kind = type("Pickler", (Pickler, pickle_module.Pickler), {})
     buffer = io.BytesIO()

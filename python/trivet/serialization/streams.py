@@ -1,5 +1,6 @@
 """Moves large blocks to and from whatever file object the caller gave."""
 
+import pickle
 from typing import IO
 
 _CHUNK = 1 << 18  # small enough to stay in the cache between the copy and the checksum
@@ -25,6 +26,25 @@ class Sink:
     def flush(self) -> None:
         if hasattr(self.file, "flush"):
             self.file.flush()
+
+
+class Source:
+    """Feeds an unpickler, which would take the part of a name before the end for the whole."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+
+    def read(self, size: int) -> bytes:
+        data = self.file.read(size)
+        if len(data) < size:
+            raise pickle.UnpicklingError("it ends early")
+        return data
+
+    def readline(self) -> bytes:
+        line = self.file.readline()
+        if not line.endswith(b"\n"):
+            raise pickle.UnpicklingError("it ends early")
+        return line
 
 
 def read_into(file: IO[bytes], target: memoryview) -> None:

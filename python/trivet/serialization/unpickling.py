@@ -10,6 +10,7 @@ import trivet
 from ..storage import _CLASS_OF_DTYPE, TypedStorage, UntypedStorage
 from .class_paths import loaded_path
 from .locations import MapLocation, place
+from .streams import Source
 from .weights_only import Refusal, WeightsOnlyUnpickler
 
 # Gives the memory that a key stands for, on the CPU, from the key, its dtype and its size in bytes.
@@ -68,9 +69,9 @@ class Loader:
         return unpickler.load()
 
     def load_plain(self, file: IO[bytes], storages: Storages | None = None) -> Any:
-        unpickler = WeightsOnlyUnpickler(file, **self.options)
+        unpickler: Any = WeightsOnlyUnpickler(Source(file), **self.options)
         if storages:
-            unpickler.persistent_load = storages.resolve  # type: ignore[method-assign]
+            unpickler.persistent_load = storages.resolve
         try:
             return unpickler.load()
         except Refusal as refusal:

@@ -4,10 +4,11 @@ import _compat_pickle
 import codecs
 import pickle
 from collections.abc import Callable
-from typing import IO, Any, ClassVar
+from typing import Any, ClassVar
 
 from .allowlist import PLAIN_CONSTRUCTORS, allowed_globals
 from .class_paths import loaded_path
+from .streams import Source
 
 Step = Callable[[Any], None]
 
@@ -32,7 +33,7 @@ class WeightsOnlyUnpickler(pickle._Unpickler):
     metastack: list[list[Any]]
     read: Callable[[int], bytes]
 
-    def __init__(self, file: IO[bytes], **options: Any) -> None:
+    def __init__(self, file: Source, **options: Any) -> None:
         super().__init__(file, **options)
         self.allowed = allowed_globals()
 

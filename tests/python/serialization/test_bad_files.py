@@ -116,7 +116,7 @@ def test_recompressed_file_is_sound():
 def test_tensor_outside_its_storage(offset, sizes, strides):
     storage = trivet.FloatStorage(VALUES)
     data = saved(Call(_rebuild_tensor_v2, storage, offset, sizes, strides, False, OrderedDict()))
-    with pytest.raises(RuntimeError, match="inside its storage"):
+    with pytest.raises(RuntimeError, match="as_strided"):
         load(data)
 
 
