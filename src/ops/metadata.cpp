@@ -6,6 +6,7 @@
 #include "autograd/tape.h"
 #include "autograd/variable.h"
 #include "kernel/host.h"
+#include "ops/support/checks.h"
 
 namespace trivet {
 namespace {
@@ -133,6 +134,16 @@ TRIVET_OP(tensor_data, "data(Tensor input) -> Tensor", internal) { return data_o
 
 TRIVET_OP(tensor_set_data, "set_data(Tensor input, Tensor data) -> ()", internal) {
   set_data(input, data);
+}
+
+TRIVET_OP(tensor_set, "set_(Tensor input, Tensor source) -> Tensor", method) {
+  check_same_dtype(input, "input", source, "source");
+  const bool taped = GradMode::is_taping() && (input.requires_grad() || source.requires_grad());
+  TRIVET_CHECK(!taped, "replacing a tensor's storage has no gradient: do it under no_grad");
+  check_writable(input, taped);
+  set_data(input, source);
+  bump_version(input);
+  return input;
 }
 
 // Another tensor with the same elements, through which the gradient passes.

@@ -179,7 +179,7 @@ Gradients FunctionNode::backward(Gradients& output_gradients, List<bool> /*neede
     TRIVET_CHECK(is_wanted || gradient.is_none(),
                  "function {} returned a gradient at position {}, where forward took no tensor",
                  class_name, i + 1);
-    TRIVET_CHECK_TYPE(gradient.is_none() || is_tensor(gradient),
+    TRIVET_CHECK(gradient.is_none() || is_tensor(gradient),
                       "function {} must return tensors or None, got {}", class_name,
                       class_of(gradient));
     if (is_wanted) gradients.push_back(gradient.is_none() ? Tensor() : tensor_of(gradient));

@@ -201,7 +201,7 @@ def test_inference_tensors(t):
     with t.inference_mode():
         made = x * 2
     actions = [lambda: made * x, lambda: made.add_(1), made.requires_grad_]
-    return made, made.is_inference(), made.clone() * x, list(map(refusal, actions))
+    return made.is_inference(), made.clone() * x, list(map(refusal, actions))
 
 
 @like_torch

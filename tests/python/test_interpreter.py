@@ -13,7 +13,7 @@ import trivet
 def run(*parts):
     program = "import os, signal, threading, trivet\n" + "".join(map(textwrap.dedent, parts))
     done = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, timeout=120
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=60
     )
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout.strip()
@@ -73,28 +73,31 @@ def test_the_exit_is_clean_with_python_objects_still_held():
 SIGNAL_DURING_NEXT_CALL = """
     import sys
     sys.setswitchinterval(1000)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     x, ready = trivet.ones(1), threading.Event()
     threading.Thread(target=lambda: (ready.wait(), os.kill(os.getpid(), signal.SIGINT))).start()
 """
 
 
-def test_ctrl_c_stops_a_call_that_would_take_hours():
+def test_ctrl_c_stops_a_long_call_before_it_has_a_result():
     program = """
+        results, huge = [], x.expand(2**16, 2**18)
         ready.set()
         try:
-            x.expand(2**14, 2**36).var(1)
+            results.extend(map(trivet.sum, [huge], [1]))  # no bytecode runs until this ends
         except KeyboardInterrupt:
-            print("interrupted", (x + 1).item())
+            print(results, (x + 1).item())
     """
-    assert run(SIGNAL_DURING_NEXT_CALL, program) == "interrupted 2.0"
+    assert run(SIGNAL_DURING_NEXT_CALL, program) == "[] 2.0"
 
 
 def test_the_users_signal_handler_runs_once_and_the_call_completes():
     program = """
         calls = []
         signal.signal(signal.SIGINT, lambda *_: calls.append(1))
+        huge = x.expand(2**10, 2**20)
         ready.set()
-        total = x.expand(2**10, 2**20).sum()
+        total = huge.sum()
         [thread.join() for thread in threading.enumerate()[1:]]
         print(calls, total.item() == 2**30)
     """

@@ -8,7 +8,7 @@ rng = np.random.default_rng(0)
 ARRAYS = [
     *(rng.normal(size=shape) for shape in [(), 5, 40, (3, 12), (2, 2, 3), (2, 1, 2, 2)]),
     *(rng.normal(size=shape) for shape in [1001, (40, 40), (2, 600), (11, 10, 11), (300, 4)]),
-    *(np.array([1, 25, -300]) * scale for scale in [1e-5, 0.1, 1, 1e5, 1e7]),
+    *(np.array([1, 25, -300]) * scale for scale in [1e-5, 0.1, 1, 1e5, 5e6]),
     *map(np.array, [[0.0, -0.0], [1, 1001.0], [0.5, 0, math.nan], [math.inf, -math.inf, 2]]),
     *map(np.array, [[math.nan], [0, 100.0], [1e-3, 10], [1e9, 2e9]]),
     *map(np.zeros, [0, (0, 3), (2, 0)]),

@@ -148,7 +148,7 @@ def test_ops_propagate_a_subclass(t):
     class Mixin(abc.ABC):  # noqa: B024
         pass
 
-    class Meta(type(t.Tensor), abc.ABCMeta):
+    class Meta(abc.ABCMeta, type(t.Tensor)):
         pass
 
     class Image(Mixin, t.Tensor, metaclass=Meta):
