@@ -44,11 +44,7 @@ std::array<Tensor, 2> median_along(const Tensor& input, int64_t dim, bool keepdi
 }
 
 Tensor median_of_all(const Tensor& input, Nans nans) {
-  if (input.numel() == 0) {
-    const Tensor nan =
-        full({}, std::numeric_limits<double>::quiet_NaN(), {DType::kFloat64, input.device()});
-    return type_as(nan, input);
-  }
+  if (input.numel() == 0) return type_as(mean(to_dtype(input, DType::kFloat64)), input);  // NaN
   const Tensor value = median_along(reshape(detach(input), {-1}), 0, /*keepdim=*/true, nans)[0];
   Tensor result(value.operand().select(0, 0));
   if (Tape tape{"Median", {input}}) {

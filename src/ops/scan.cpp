@@ -134,7 +134,9 @@ TRIVET_OP(diff,
   TRIVET_CHECK(input.dim() > 0, "input must have at least one dim");
   TRIVET_CHECK(n >= 0, "n must not be negative, got {}", n);
   dim = wrap_dim(dim, input.dim());
-  if (n == 0) return clone(input);
+  check_rank(prepend, "prepend", input.dim());
+check_rank(append, "append", input.dim());
+if (n == 0) return clone(input);
   Tensor result = prepend.defined() ? cat({prepend, input}, dim) : input;
   if (append.defined()) result = cat({result, append}, dim);
   do {

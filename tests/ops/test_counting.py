@@ -5,13 +5,13 @@ BOTH = {"return_inverse": True, "return_counts": True}
 
 CASES = [
     op(lambda t, i: (i.bincount(), t.bincount(i.byte(), minlength=12)), indices(N, bound=9)),
-    op(lambda t, i, w: i.bincount(w), indices(N, bound=900), floats(N, grad=False)),
+    op(lambda t, i, w: i.bincount(w), indices(5000, bound=900), floats(5000, grad=False)),
     op(lambda t, i, w: i.bincount(weights=w), indices(9, bound=4), ints(9)),
     op(lambda t, x: (t.histc(x, 4, -1, 1), x.histc(bins=7)), floats(30, 4), order=0),
     op(lambda t, x: t.histc(x.float(), bins=19, min=-9, max=9), ints(N)),
     op(lambda t: (t.histc(t.ones(2), 3), t.histc(t.ones(0), 2))),
     op(lambda t, x: (x.unique(), t.unique(x, **BOTH)), ints(N, 3)),
-    op(lambda t, x: (x.unique(return_counts=True), x.unique(True, True)), floats(N), order=0),
+    op(lambda t, x: (x.unique(return_counts=True), x.unique(True, True)), floats(N, grad=False)),
     op(lambda t, x: (x.unique(**BOTH), x.unique_consecutive(**BOTH)), ints()),
     op(lambda t, x: x.unique(**BOTH), bools(N)),
     op(lambda t, x: x.sqrt().unique(return_counts=True), ints(20)),

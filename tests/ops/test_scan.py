@@ -10,7 +10,7 @@ CASES = [
     op(lambda t, x: (x.cumsum(0), t.cumsum(x, dim=1), x.cumsum(-1)), floats(N, 3, 20)),
     op(lambda t, x: (x.cumsum(1), x.cumsum(0, dtype=t.float64)), floats(2, N)),
     op(lambda t, x: (x.cumsum(0), x.cumsum(0, dtype=t.int8)), ints(N, dtype="int32")),
-    op(lambda t, x: x.cumsum(0, dtype=t.int64), floats(9)),
+    op(lambda t, x: x.cumsum(0, dtype=t.int64), floats(9, grad=False)),
     op(lambda t, x: x.cumsum(1), bools(3, N)),
     op(lambda t, x: x.cumsum(1), floats(3, 50, dtype="float16")),
     op(lambda t, x: (x.cumsum(0), x.cumsum(1)), floats(3, N, dtype="complex64")),

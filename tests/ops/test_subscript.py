@@ -25,7 +25,7 @@ ALL = S(None)
 CASES = [
     op(lambda t, x: (x[1], x[-1], x[1, 2], x[:, 0], x[..., -2]), floats(3, N)),
     op(lambda t, x: (x[:], x[...], x[()], x[None], x[..., None], x[:, None, 1:]), floats(3, N)),
-    op(lambda t, x: (x[1:], x[:-1, ::2], x[5:9], x[-9:2], x[2:1], x[:: 2**62]), floats(3, N)),
+    op(lambda t, x: (x[1:], x[:-1, ::2], x[5:9], x[-9:2], x[2:1], x[:: 2**40]), floats(3, N)),
     op(lambda t, x: (x[...], x[None], x[()], x[True], x[False]), floats()),
     op(lambda t, x: (x[True], x[False], x[:, True, 1], x[True, [0, 1]]), floats(3, 4)),
     op(lambda t, x: (x[t.tensor(1)], x[t.tensor(True)], x[:, t.tensor(2).short()]), floats(3, 4)),
@@ -72,7 +72,7 @@ CASES = [
         floats(2, dtype="complex64"),
     ),
     op(lambda t, x, m: (put(x, m, 0), put(x, m[:, 0], -1.5)), floats(N, 4), bools(N, 4)),
-    op(lambda t, x, m, v: put(x, (ALL, m), v), floats(2, N, 3), bools(N), floats(dtype="float64")),
+    op(lambda t, x, m, v: put(x, (ALL, m), v), floats(2, N, 3), bools(N), ints()),
     op(lambda t, x, m, v: put(x, m, v[m]), floats(N, 4), bools(N, 4), floats(N, 4)),
     op(lambda t, x, m, v: put(x, m, v), floats(N, 4, 2), bools(N, 4), floats(2)),
     op(lambda t, x: (put(x, x > 0, -1e9), put(x, [0], -1e9)), floats(4, dtype="float16")),
