@@ -22,6 +22,9 @@ target_link_options(trivet PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelet
 
 file(GLOB_RECURSE cpu_sources CONFIGURE_DEPENDS src/devices/cpu/*.cpp)
 set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_OPTIONS "${TRIVET_KERNEL_FLAGS}")
+# Initializing a model spends its time in these two, whose loops are vectorized like a kernel's.
+set_source_files_properties(src/tensor/generator.cpp src/ops/support/draws.cpp
+  PROPERTIES COMPILE_OPTIONS "${TRIVET_KERNEL_FLAGS}")
 
 if(TRIVET_PYTHON)
   add_subdirectory(src/python)

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "autograd/tape.h"
 #include "kernel/submit.h"
-#include "ops/compare.h"
 #include "ops/copy.h"
 #include "ops/factory.h"
 #include "ops/masks.h"
@@ -18,27 +18,46 @@ namespace {
 
 enum class Triangle : bool { kLower, kUpper };
 
-// True on the given diagonal and on that side of it.
-Tensor triangle_mask(IntList sizes, Triangle triangle, int64_t offset, DeviceId device) {
-  Tensor mask = Tensor::empty(sizes, DType::kBool, device);
+// Ones on the given diagonal and on that side of it. All rows are windows on one vector, so the
+// strides are negative and this is for calls only.
+Operand triangle_mask(IntList sizes, Triangle triangle, int64_t offset, DType dtype,
+                      DeviceId device) {
+  const int64_t rows = sizes[0];
+  const int64_t length = rows + sizes[1];
+  Operand diagonals = Operand::empty({length}, dtype, device);
   const int64_t sign = triangle == Triangle::kUpper ? 1 : -1;
-  const int64_t bound = sign * std::clamp(offset, -sizes[0], sizes[1]);
+  const int64_t bound = sign * (std::clamp(offset, -rows, sizes[1]) + rows);
   run_map(formula_of([](Value diagonal, Value least) { return diagonal >= least; }), DType::kInt64,
-          {MapInput::counter(sizes, {-sign, sign}), bound}, {mask.operand()});
-  return mask;
+          {MapInput::counter({length}, {sign}), bound}, {diagonals});
+  diagonals.offset = rows;
+  return diagonals.restrided(sizes, {-1, 1});
 }
 
 Tensor keep_triangle(const Tensor& input, Triangle triangle, int64_t offset) {
   TRIVET_CHECK(input.dim() >= 2, "input must have at least two dims, got sizes {}", input.sizes());
-  const Tensor mask =
-      triangle_mask(IntList(input.sizes()).last(2), triangle, offset, input.device());
-  return contiguous(where(mask, input, false));
+  Tensor result = input.new_empty(input.sizes());
+  const DType dtype = real_dtype(input.dtype());
+  const auto parts = [](const Operand& x) {
+    return is_complex(x.dtype) ? x.as_real() : x.unsqueeze(x.rank());
+  };
+  if (input.numel() > 0) {
+    const Operand mask =
+        triangle_mask(IntList(input.sizes()).last(2), triangle, offset, dtype, input.device());
+    run_map(formula_of([](Value x, Value keep) { return fn::select(keep, x, 0); }), dtype,
+            {parts(input.operand()), parts(mask)}, {parts(result.operand())});
+  }
+  if (Tape tape{triangle == Triangle::kUpper ? "Triu" : "Tril", {input}}) {
+    tape.record(result, [=](const Backward& pass) {
+      return Gradients{keep_triangle(pass.grad(), triangle, offset)};
+    });
+  }
+  return result;
 }
 
 Tensor triangle_indices(IntList sizes, Triangle triangle, int64_t offset,
                         const TensorOptions& options) {
-  const Tensor mask = triangle_mask(sizes, triangle, offset, kCpu);
-  const Tensor indices = t(argwhere(mask));
+  const Tensor indices =
+      t(argwhere(keep_triangle(ones(sizes, {DType::kBool, kCpu}), triangle, offset)));
   const DType dtype = options.dtype.value_or(DType::kInt64);
   return copy_(Tensor::empty(indices.sizes(), dtype, options.resolved_device()), indices);
 }

@@ -44,7 +44,11 @@ OrderKey<T> order_key(T value, OrderKey<T> flip) {
     constexpr auto kInfinity = std::bit_cast<OrderKey<T>>(std::numeric_limits<T>::infinity());
     const auto bits = std::bit_cast<OrderKey<T>>(value);
     const OrderKey<T> magnitude = bits & Limits::max();
-    return magnitude > kInfinity ? Limits::max() : (bits < 0 ? -magnitude : magnitude) ^ flip;
+    // Masks in the place of branches let a loop over this be vectorized.
+    const OrderKey<T> negative = bits >> Limits::digits;
+    const OrderKey<T> is_nan = (kInfinity - magnitude) >> Limits::digits;
+    const OrderKey<T> key = ((magnitude ^ negative) - negative) ^ flip;
+    return (key & ~is_nan) | (Limits::max() & is_nan);
   }
 }
 

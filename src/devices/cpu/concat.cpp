@@ -13,8 +13,8 @@ namespace trivet::cpu {
 namespace {
 
 constexpr int64_t kTileBytes = 64 << 10;
-// A tile is this tall at least, so that a narrow band is worth its visit.
-constexpr int64_t kLeastTileRows = 16;
+// Where bands are narrow, tiles are tall enough for a visit to one to copy about this much.
+constexpr int64_t kVisitBytes = 128;
 
 // An input's place in the matrix. All sizes are in bytes.
 struct Band {
@@ -84,7 +84,8 @@ void copy_rows(const std::byte* from, int64_t from_stride, std::byte* to, int64_
 
 void copy_bands(const std::vector<Band>& bands, std::byte* output, int64_t rows,
                 int64_t row_bytes) {
-  const int64_t tile_width = std::min(row_bytes, kTileBytes / std::min(rows, kLeastTileRows));
+  const int64_t least_rows = ceil_div(kVisitBytes * std::ssize(bands), row_bytes);
+  const int64_t tile_width = std::min(row_bytes, kTileBytes / std::min(rows, least_rows));
   const int64_t tile_rows = kTileBytes / tile_width;
   const int64_t across = ceil_div(row_bytes, tile_width);
   parallel_for(ceil_div(rows, tile_rows) * across, 2, [&](int64_t begin, int64_t end) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -35,6 +36,13 @@ class IndexedLoops {
     bool pairs_dense_rows() const {
       return columns.step.plain == 1 && columns.step.indexed == 1 && columns.step.index == 0;
     }
+    // The processor cannot guess where a dense row starts, but follows one once it has begun.
+    template <class T>
+    void prefetch_row(int64_t row) const {
+      const int64_t start = row * rows.step.indexed + index[row * rows.step.index] * scale;
+      const int64_t bytes = std::min<int64_t>(columns.count * sizeof(T), 1024);
+      for (int64_t i = 0; i < bytes; i += 64) __builtin_prefetch(indexed + start * sizeof(T) + i);
+    }
   };
 
   IndexedLoops(const Operand& plain, const Operand& indexed, List<Operand> indices,
@@ -62,6 +70,7 @@ class IndexedLoops {
 // Calls `visit(plain, indexed)` with references to each pair of elements of a plane.
 template <class T, class Visitor>
 void for_each_pair(IndexedLoops::Plane plane, Visitor visit) {
+  constexpr int64_t kRowsAhead = 4;
   const auto [columns, step] = plane.columns;
   for (int64_t row = 0; row < plane.rows.count; ++row) {
     T* plain = reinterpret_cast<T*>(plane.plain) + row * plane.rows.step.plain;
@@ -69,6 +78,7 @@ void for_each_pair(IndexedLoops::Plane plane, Visitor visit) {
     const int64_t* index = plane.index + row * plane.rows.step.index;
     if (plane.pairs_dense_rows()) {
       indexed += *index * plane.scale;
+      if (row + kRowsAhead < plane.rows.count) plane.prefetch_row<T>(row + kRowsAhead);
       for (int64_t i = 0; i < columns; ++i) visit(plain[i], indexed[i]);
     } else {
       for (int64_t i = 0; i < columns; ++i) {

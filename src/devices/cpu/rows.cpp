@@ -10,7 +10,8 @@ namespace trivet::cpu {
 namespace {
 
 constexpr int64_t kElementsPerThread = 16384;
-constexpr int64_t kRowsPerCacheLine = 16;
+// Strided rows that lie side by side then use a few whole cache lines at each step.
+constexpr int64_t kStridedBatchRows = 64;
 
 }  // namespace
 
@@ -22,7 +23,7 @@ void for_each_row_batch(List<const Operand*> operands, FunctionRef<void(List<Blo
 
   const int64_t length = std::max<int64_t>(first.sizes.back(), 1);
   const int64_t rows = nest.sizes().back();
-  const int64_t least_rows = first.strides.back() == 1 ? 1 : kRowsPerCacheLine;
+  const int64_t least_rows = first.strides.back() == 1 ? 1 : kStridedBatchRows;
   const int64_t batch_rows = std::min(rows, std::max(least_rows, kRowTileElements / length));
   const int64_t batches = ceil_div(rows, batch_rows);
   const int64_t count = product(nest.sizes()) / rows * batches;

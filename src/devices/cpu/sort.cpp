@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <utility>
 
 #include "base/element.h"
@@ -23,33 +24,39 @@ struct Item {
   }
 };
 
-constexpr int kDigitBits = 8;
-constexpr uint64_t kDigitMask = (1 << kDigitBits) - 1;
-// With fewer items than this for each digit, comparing beats counting.
-constexpr int64_t kItemsPerDigit = 16;
+constexpr int kMostDigitBits = 11;
+// With fewer items than this for each bit that varies, comparing beats counting.
+constexpr int64_t kItemsPerBit = 2;
 // Top-k gathers at least this many candidates between two cuts.
-constexpr int64_t kLeastCandidates = 32;
+constexpr int64_t kLeastCandidates = 16;
+// It looks at this many values together, since most such runs have no candidate.
+constexpr int64_t kRunLength = 32;
 
-void distribute(const Item* items, int64_t count, int shift, Item* result) {
-  std::array<int64_t, kDigitMask + 1> next{};
-  for (int64_t i = 0; i < count; ++i) ++next[items[i].key >> shift & kDigitMask];
-  int64_t start = 0;
-  for (int64_t& slot : next) start += std::exchange(slot, start);
-  for (int64_t i = 0; i < count; ++i) result[next[items[i].key >> shift & kDigitMask]++] = items[i];
+void distribute(const Item* items, int64_t count, int shift, int bits, Item* result) {
+  const uint64_t mask = (uint64_t{1} << bits) - 1;
+  std::array<int64_t, 1 << kMostDigitBits> next;
+  std::fill_n(next.begin(), mask + 1, 0);
+  for (int64_t i = 0; i < count; ++i) ++next[items[i].key >> shift & mask];
+  std::exclusive_scan(next.begin(), next.begin() + mask + 1, next.begin(), int64_t{0});
+  for (int64_t i = 0; i < count; ++i) result[next[items[i].key >> shift & mask]++] = items[i];
 }
 
 // For items in the order of their positions. Returns the buffer that holds the result.
 Item* radix_sort(Item* items, int64_t count, Item* spare) {
   uint64_t varying = 0;
   for (int64_t i = 0; i < count; ++i) varying |= items[i].key ^ items[0].key;
-  if (count < kItemsPerDigit * std::popcount(varying) / kDigitBits) {
+  if (count < kItemsPerBit * std::popcount(varying)) {
     std::sort(items, items + count);
     return items;
   }
-  for (int shift = 0; shift < 64; shift += kDigitBits) {
-    if ((varying >> shift & kDigitMask) == 0) continue;
-    distribute(items, count, shift, spare);
+  // Wide digits save passes, but each pass also has to go over a counter for every digit.
+  const int bits =
+      std::clamp<int>(std::bit_width(static_cast<uint64_t>(count)) - 2, 6, kMostDigitBits);
+  while (varying != 0) {
+    const int shift = std::countr_zero(varying);
+    distribute(items, count, shift, bits, spare);
     std::swap(items, spare);
+    varying &= ~(((uint64_t{1} << bits) - 1) << shift);
   }
   return items;
 }
@@ -62,8 +69,8 @@ class RowSorter {
       : length_(length),
         wanted_(wanted),
         capacity_(wanted + std::max(wanted, kLeastCandidates)),
-        flip_(flip),
-        items_(selects() ? capacity_ : 2 * length) {}
+        flip_(static_cast<OrderKey<T>>(flip)),
+        items_(selects() ? capacity_ + kRunLength : 2 * length) {}
 
   void sort(const T* row, T* values, int64_t* positions) {
     const Item* sorted = selects() ? select(row) : sort_all(row);
@@ -74,13 +81,14 @@ class RowSorter {
   }
 
  private:
-  // Selecting compares and sorting counts, which is faster unless most values can be skipped.
-  bool selects() const { return capacity_ < length_ && wanted_ <= length_ / 32; }
+  using Key = std::make_unsigned_t<OrderKey<T>>;
 
-  uint64_t key_of(T value) const {
-    using Unsigned = std::make_unsigned_t<OrderKey<T>>;
-    constexpr Unsigned kSignBit = ~(~Unsigned{0} >> 1);
-    return static_cast<Unsigned>(order_key(value, 0) ^ flip_) ^ kSignBit;
+  // Selecting compares and sorting counts, which is faster unless most values can be skipped.
+  bool selects() const { return wanted_ <= length_ / 32; }
+
+  Key key_of(T value) const {
+    constexpr Key kSignBit = ~(~Key{0} >> 1);
+    return static_cast<Key>(order_key(value, 0) ^ flip_) ^ kSignBit;
   }
 
   const Item* sort_all(const T* row) {
@@ -88,28 +96,33 @@ class RowSorter {
     return radix_sort(items_.data(), length_, items_.data() + length_);
   }
 
-  // Whenever the candidates fill their buffer, the worst go, and the last one left sets the bar.
+  // Whenever there are enough candidates the worst go, and the last one left sets the bar.
   const Item* select(const T* row) {
     Item* items = items_.data();
-    int64_t i = 0;
     int64_t count = 0;
-    for (; count < capacity_; ++i) items[count++] = {key_of(row[i]), i};
-    while (true) {
-      std::nth_element(items, items + wanted_ - 1, items + count);
-      if (i == length_) break;
-      const uint64_t bar = items[wanted_ - 1].key;
-      for (count = wanted_; i < length_ && count < capacity_; ++i) {
-        if (const uint64_t key = key_of(row[i]); key < bar) items[count++] = {key, i};
+    Key bar = ~Key{0};
+    for (int64_t start = 0; start < length_; start += kRunLength) {
+      const int64_t end = std::min(start + kRunLength, length_);
+      Key best = ~Key{0};
+      for (int64_t i = start; i < end; ++i) best = std::min(best, key_of(row[i]));
+      if (best > bar) continue;
+      for (int64_t i = start; i < end; ++i) {
+        items[count] = {key_of(row[i]), i};
+        count += key_of(row[i]) <= bar;
       }
+      if (count < capacity_) continue;
+      std::nth_element(items, items + wanted_ - 1, items + count);
+      count = wanted_;
+      bar = static_cast<Key>(items[wanted_ - 1].key);
     }
-    std::sort(items, items + wanted_);
+    std::partial_sort(items, items + wanted_, items + count);
     return items;
   }
 
   int64_t length_;
   int64_t wanted_;
   int64_t capacity_;
-  int64_t flip_;
+  OrderKey<T> flip_;
   Scratch<Item> items_;
 };
 

@@ -63,6 +63,12 @@ void write_draws(const Operand& flat, Generator& generator, Make make) {
   }
 }
 
+template <class Make>
+void write_integers(const Operand& flat, Bits bits, Generator& generator, Make make) {
+  if (bits == Bits::k64) return write_draws<uint64_t, uint64_t>(flat, generator, make);
+  write_draws<uint64_t, uint32_t>(flat, generator, make);
+}
+
 // The low 24 or 53 bits, as a fraction.
 double fraction(uint32_t bits) { return static_cast<int32_t>(bits & 0xffffffU) * 0x1p-24; }
 double fraction(uint64_t bits) {
@@ -146,24 +152,23 @@ void draw_normal(const Operand& destination, double mean, double deviation, Gene
 void draw_integers(const Operand& destination, int64_t low, uint64_t range, Bits bits,
                    Generator& generator) {
   fill_flat(destination, DType::kInt64, [&](const Operand& flat) {
-    const auto make = [=](uint64_t word) {
-      return static_cast<int64_t>(low + (range == 0 ? word : word % range));
-    };
-    if (bits == Bits::k64) return write_draws<int64_t, uint64_t>(flat, generator, make);
-    write_draws<int64_t, uint32_t>(flat, generator, make);
+    write_integers(flat, bits, generator,
+                   [=](uint64_t word) { return low + (range == 0 ? word : word % range); });
   });
 }
 
 void draw_permutation(const Operand& destination, Generator& generator) {
   const int64_t count = destination.numel();
   fill_flat(destination, DType::kInt64, [&](const Operand& flat) {
+    // Drawing all the partners first lets the swaps' cache misses overlap.
+    const Operand partners = Operand::empty({count - 1}, DType::kInt64, kCpu);
+    write_integers(partners, count > UINT32_MAX ? Bits::k64 : Bits::k32, generator,
+                   [left = count](uint64_t word) mutable { return word % left--; });
+    const Elements<int64_t> steps(partners);
     const Elements<int64_t> memory(flat);
     int64_t* items = memory.data();
     std::iota(items, items + count, int64_t{0});
-    for (int64_t i = 0; i + 1 < count; ++i) {
-      const uint64_t word = count > UINT32_MAX ? generator.next64() : generator.next32();
-      std::swap(items[i], items[i + word % (count - i)]);
-    }
+    for (int64_t i = 0; i + 1 < count; ++i) std::swap(items[i], items[i + steps.data()[i]]);
   });
 }
 
