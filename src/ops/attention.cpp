@@ -184,6 +184,7 @@ TRIVET_OP(scaled_dot_product_attention,
           "float? scale=None, bool enable_gqa=False) -> Tensor",
           functional) {
   check_inputs(query, key, value);
+  TRIVET_CHECK(dropout_p <= 1, "dropout_p must be at most 1, got {}", dropout_p);
   const double width = std::fmax(static_cast<double>(query.size(-1)), 1);
   Arguments given{query, key, value, attn_mask, is_causal, scale.value_or(1 / std::sqrt(width))};
   if (enable_gqa) {

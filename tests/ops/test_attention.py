@@ -42,6 +42,7 @@ CASES = [
     op(lambda t, *x: attend(t, *x, enable_gqa=True), floats(2, 6, 5, 8), K, V, order=1),
     op(lambda t, *x: attend(t, *x, dropout_p=1.0), Q, K, V),
     op(lambda t, x: attend(t, *heads_of(x), is_causal=True), floats(2, 5, 24), order=1),
+    op(lambda t, q, k, v: attend(t, q[:, :, -1:], k, v), *LONG, order=1),
     op(lambda t, *x: attend(t, *x, scale=2.0), *LONG, order=1),
     op(lambda t, *x: attend(t, *x, is_causal=True), *LONG, order=1),
     op(lambda t, *x: attend(t, *x, window(t, 531, 60, 100)), *LONG, order=1),

@@ -23,9 +23,9 @@ def lengths(t):
 
 
 ONE, DEEP, UNBIASED = settings(), settings(2, 2), settings(biases=False)
-X, PACKED, ROW = floats(6, 3, FEATURES), floats(8, FEATURES), floats(3, FEATURES)
+X, PACKED, ROW = floats(2, 3, FEATURES), floats(8, FEATURES), floats(3, FEATURES)
 H, H2, H4, STATE = floats(1, 3, SIZE), floats(2, 3, SIZE), floats(4, 3, SIZE), floats(3, SIZE)
-WIDE = floats(3, N, FEATURES), floats(1, N, SIZE), floats(1, N, SIZE)
+WIDE = floats(4, N, FEATURES), floats(1, N, SIZE), floats(1, N, SIZE)
 PROJECTED = floats(4, 3, 2), H4, *weights(4, 2, 2, projected=2)
 RNN, GRU, LSTM = weights(1), weights(3), weights(4)
 DEEP_GRU, DEEP_LSTM = [H4, *weights(3, 2, 2)], [H4, H4, *weights(4, 2, 2)]
@@ -42,10 +42,10 @@ CASES = [
     op(lambda t, x, h, *w: t.gru(x, lengths(t), h, w, *DEEP), PACKED, *DEEP_GRU),
     op(lambda t, x, h, *w: t.rnn_tanh(x, h, w, *DEEP, False), X, H4, *weights(1, 2, 2)),
     op(lambda t, x, h, *w: t.rnn_tanh(x, lengths(t), h, w, *ONE), PACKED, H, *RNN),
-    op(lambda t, x, h, *w: t.rnn_relu(x, h, w, *ONE, False), X, H, *RNN),
+    op(lambda t, x, h, *w: t.rnn_relu(x, h, w, *ONE, False), floats(20, 3, FEATURES), H, *RNN),
     op(lambda t, x, h, *w: t.rnn_relu(x, lengths(t), h, w, *ONE), PACKED, H, *RNN),
     op(lambda t, x, h, c, *w: t.lstm_cell(x, (h, c), *w), ROW, STATE, STATE, *LSTM),
-    op(lambda t, x, h, *w: t.gru_cell(x, t.gru_cell(x, h, *w), *w), ROW, STATE, *GRU),
+    op(lambda t, x, h, *w: t.gru_cell(x, t.gru_cell(x, h.contiguous(), *w), *w), ROW, STATE, *GRU),
     op(lambda t, *x: t.rnn_tanh_cell(*x), ROW, STATE, *RNN[:2]),
     op(lambda t, *x: t.rnn_relu_cell(*x), ROW, STATE, *RNN),
     error(lambda t, x, h, *w: t.gru(x[:0], h, w, *ONE, False), X, H, *GRU),

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/element.h"
 #include "base/thread_pool.h"
 #include "devices/cpu/attention_rows.h"
 #include "devices/cpu/convert.h"
@@ -18,7 +19,8 @@ namespace trivet::cpu {
 namespace {
 
 constexpr int64_t kTileQueries = 48;
-constexpr int64_t kTileKeys = 256;
+// With no more queries than this, a key is used too seldom for staging it to pay.
+constexpr int64_t kFewQueries = 4;
 // The forward pass stages each block of keys once for this many queries.
 constexpr int64_t kTaskQueries = 8 * kTileQueries;
 
@@ -41,7 +43,11 @@ struct Sizes {
         key_width(attention.key.sizes[3]),
         value_width(attention.value.sizes[3]) {}
 
-  int64_t tile_keys() const { return std::min(keys, kTileKeys); }
+  // As many as keep a block of keys or values in L1.
+  int64_t tile_keys() const {
+    const int64_t fitting = 8192 / std::max<int64_t>({key_width, value_width, 32});
+    return std::min(keys, std::max<int64_t>(fitting / kScorePadding * kScorePadding, 64));
+  }
   int64_t tile_stride() const { return round_up(tile_keys(), kScorePadding); }
 
   int64_t heads;  // over the whole batch
@@ -80,6 +86,14 @@ Matrix<T> staged(const Block& block, const Scratch<T>& buffer) {
 }
 
 template <class T>
+Matrix<T> staged_keys(const Block& block, const Scratch<T>& buffer, const Sizes& sizes) {
+  if (sizes.queries > kFewQueries || block.dtype != kComputeDTypeOf<T>)
+    return staged(block, buffer);
+  return {reinterpret_cast<T*>(block.data), block.rows, block.columns, block.row_stride,
+          block.column_stride};
+}
+
+template <class T>
 Matrix<T> zeroed(const Scratch<T>& buffer, int64_t rows, int64_t columns) {
   std::fill_n(buffer.data(), rows * columns, T{0});
   return dense(buffer, rows, columns);
@@ -103,24 +117,28 @@ class Scorer {
         key_buffer_(sizes_.tile_keys() * sizes_.key_width),
         scores_(kTileQueries * sizes_.tile_stride()) {}
 
+  Matrix<T> scaled_queries(int64_t head, Span queries, const Scratch<T>& buffer) const {
+    const Matrix<T> query = staged(rows_of(attention_.query, head, queries), buffer);
+    scale_values(query.data, query.rows * query.columns, static_cast<T>(attention_.scale));
+    return query;
+  }
+
   void set_keys(int64_t head, Span keys) {
     head_ = head;
     keys_ = keys;
-    scaled_keys_ = staged(transposed(rows_of(attention_.key, head, keys)), key_buffer_);
-    scale_values(key_buffer_.data(), keys.count * sizes_.key_width,
-                 static_cast<T>(attention_.scale));
+    key_ = staged_keys(transposed(rows_of(attention_.key, head, keys)), key_buffer_, sizes_);
   }
 
   // The tile ends at the last key that one of the queries sees, so it may have no columns.
-  ScoreTile<T> score(Span queries, Matrix<const T> staged_queries) {
+  ScoreTile<T> score(Span queries, Matrix<const T> query) {
     const int64_t first_visible = attention_.causal ? queries.first + 1 - keys_.first : keys_.count;
     const int64_t reach = std::clamp<int64_t>(first_visible + queries.count - 1, 0, keys_.count);
     Matrix<T> scores{scores_.data(), queries.count, reach, sizes_.tile_stride()};
     if (attention_.mask.defined()) {
       scores.columns = load_mask(queries, scores);
-      gemm_.multiply_add(staged_queries, scaled_keys_.column_range(0, scores.columns), scores);
+      gemm_.multiply_add(query, key_.column_range(0, scores.columns), scores);
     } else {
-      gemm_.multiply(staged_queries, scaled_keys_.column_range(0, scores.columns), scores);
+      gemm_.multiply(query, key_.column_range(0, scores.columns), scores);
     }
     return {scores, first_visible};
   }
@@ -153,7 +171,7 @@ class Scorer {
   Scratch<T> scores_;
   int64_t head_ = 0;
   Span keys_{};
-  Matrix<T> scaled_keys_{};  // transposed
+  Matrix<T> key_{};  // transposed
 };
 
 // A task is some of the queries of one head.
@@ -169,14 +187,14 @@ class ForwardWorker {
     const int64_t head = task / tasks_per_head(sizes_);
     const Span queries =
         Span{0, sizes_.queries}.piece(task % tasks_per_head(sizes_) * kTaskQueries, kTaskQueries);
-    const Matrix<T> query = staged(rows_of(call_.attention.query, head, queries), queries_);
+    const Matrix<T> query = scorer_.scaled_queries(head, queries, queries_);
     const Matrix<T> output = zeroed(outputs_, queries.count, sizes_.value_width);
     std::fill_n(maxima_.data(), queries.count, Scorer<T>::kHidden);
     std::fill_n(sums_.data(), queries.count, T{0});
 
     const Span seen{0, call_.attention.causal ? std::min(sizes_.keys, queries.end()) : sizes_.keys};
-    for (int64_t first = 0; first < seen.count; first += kTileKeys) {
-      add_keys(head, queries, seen.piece(first, kTileKeys), query, output);
+    for (int64_t first = 0; first < seen.count; first += sizes_.tile_keys()) {
+      add_keys(head, queries, seen.piece(first, sizes_.tile_keys()), query, output);
     }
     finish(head, queries, output);
   }
@@ -188,7 +206,8 @@ class ForwardWorker {
 
   void add_keys(int64_t head, Span queries, Span keys, Matrix<T> query, Matrix<T> output) {
     scorer_.set_keys(head, keys);
-    const Matrix<T> value = staged(rows_of(call_.attention.value, head, keys), values_);
+    const Matrix<T> value =
+        staged_keys(rows_of(call_.attention.value, head, keys), values_, sizes_);
     for (int64_t row = 0; row < queries.count; row += kTileQueries) {
       const Span part = queries.piece(queries.first + row, kTileQueries);
       const ScoreTile<T> tile = scorer_.score(part, query.row_range(row, part.count));
@@ -242,23 +261,26 @@ class GradientWorker {
 
   void run(int64_t head) {
     const Span queries{0, sizes_.queries};
-    query_ = staged(rows_of(call_.attention.query, head, queries), queries_);
+    query_ = scorer_.scaled_queries(head, queries, queries_);
     output_gradient_ = staged(rows_of(call_.output_gradient, head, queries), output_gradients_);
     rows_.dot_rows(staged(rows_of(call_.output, head, queries), outputs_), output_gradient_,
                    means_.data());
     load_block(rows_of(call_.log_sum_exp, head, queries), log_sum_exp_.data());
     query_gradient_ = zeroed(query_gradients_, sizes_.queries, sizes_.key_width);
-    for (int64_t first = 0; first < sizes_.keys; first += kTileKeys) {
-      add_keys(head, Span{0, sizes_.keys}.piece(first, kTileKeys));
+    for (int64_t first = 0; first < sizes_.keys; first += sizes_.tile_keys()) {
+      add_keys(head, Span{0, sizes_.keys}.piece(first, sizes_.tile_keys()));
     }
+    scale_values(query_gradient_.data, sizes_.queries * sizes_.key_width,
+                 static_cast<T>(call_.attention.scale));
     store_block(query_gradient_.data, rows_of(call_.query_gradient, head, queries));
   }
 
  private:
   void add_keys(int64_t head, Span keys) {
     scorer_.set_keys(head, keys);
-    const Matrix<T> key = staged(rows_of(call_.attention.key, head, keys), keys_);
-    const Matrix<T> value = staged(transposed(rows_of(call_.attention.value, head, keys)), values_);
+    const Matrix<T> key = staged_keys(rows_of(call_.attention.key, head, keys), keys_, sizes_);
+    const Matrix<T> value =
+        staged_keys(transposed(rows_of(call_.attention.value, head, keys)), values_, sizes_);
     const Matrix<T> key_gradient = zeroed(key_gradients_, keys.count, sizes_.key_width);
     const Matrix<T> value_gradient = zeroed(value_gradients_, keys.count, sizes_.value_width);
 
@@ -271,8 +293,7 @@ class GradientWorker {
       const Matrix<T> incoming = output_gradient_.row_range(row, part.count);
       const Matrix<T> gradient{score_gradients_.data(), part.count, seen, tile.scores.row_stride};
       gemm_.multiply(incoming, value.column_range(0, seen), gradient);
-      rows_.differentiate(tile, gradient.data, &log_sum_exp_[row], &means_[row],
-                          static_cast<T>(call_.attention.scale));
+      rows_.differentiate(tile, gradient.data, &log_sum_exp_[row], &means_[row]);
       gemm_.multiply_add(tile.scores.transposed(), incoming, value_gradient.row_range(0, seen));
       gemm_.multiply_add(gradient.transposed(), query, key_gradient.row_range(0, seen));
       gemm_.multiply_add(gradient, key.row_range(0, seen),
@@ -295,7 +316,7 @@ class GradientWorker {
   Scratch<T> output_gradients_{sizes_.queries * sizes_.value_width};
   Scratch<T> log_sum_exp_{sizes_.queries};
   Scratch<T> means_{sizes_.queries};
-  Matrix<T> query_{};
+  Matrix<T> query_{};  // scaled
   Matrix<T> query_gradient_{};
   Matrix<T> output_gradient_{};
 

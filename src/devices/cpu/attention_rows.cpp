@@ -73,8 +73,7 @@ void exponentiate(const ScoreTile<T>& tile, const RunningSoftmax<T>& softmax) {
 }
 
 template <class T>
-void differentiate(const ScoreTile<T>& tile, T* gradients, const T* log_sum_exp, const T* means,
-                   T scale) {
+void differentiate(const ScoreTile<T>& tile, T* gradients, const T* log_sum_exp, const T* means) {
   const Lanes<T> d;
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   for (int64_t i = 0; i < tile.scores.rows; ++i) {
@@ -86,7 +85,7 @@ void differentiate(const ScoreTile<T>& tile, T* gradients, const T* log_sum_exp,
     for (int64_t j = 0; j < end; j += lanes) {
       const auto weight = vector_exp(d, hn::LoadU(d, row + j) - shift);
       hn::StoreU(weight, d, row + j);
-      hn::StoreU(weight * (hn::LoadU(d, gradient + j) - mean) * hn::Set(d, scale), d, gradient + j);
+      hn::StoreU(weight * (hn::LoadU(d, gradient + j) - mean), d, gradient + j);
     }
     clear_rest(row, end, tile.scores.columns);
     clear_rest(gradient, end, tile.scores.columns);

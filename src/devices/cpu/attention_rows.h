@@ -34,9 +34,9 @@ struct AttentionRows {
   // Turns scores into exp(score - maximum), with the maximum brought up to date.
   void (*exponentiate)(const ScoreTile<T>& tile, const RunningSoftmax<T>& softmax);
   // Turns scores into weights, and the weights' gradients, which are laid out like the scores, into
-  // those of the unscaled scores. `means` holds each row's weighted mean of the former.
+  // those of the scores. `means` holds each row's weighted mean of the former.
   void (*differentiate)(const ScoreTile<T>& tile, T* gradients, const T* log_sum_exp,
-                        const T* means, T scale);
+                        const T* means);
   // The dot product of each pair of rows, which are contiguous.
   void (*dot_rows)(Matrix<const T> a, Matrix<const T> b, T* dots);
 };

@@ -96,6 +96,9 @@ Gradients composite_gradients(const RecurrentCell& cell, const Schedule& schedul
 
 // ---- In calls ----
 
+// From this many steps, transposing the weight once costs less than reading it transposed.
+constexpr size_t kStepsToTranspose = 16;
+
 Operand rows_of(const Operand& sequence, const Schedule::Step& step) {
   return sequence.narrow(0, step.first_row, step.batch);
 }
@@ -136,7 +139,8 @@ RecurrenceOutputs run_forward(const RecurrentCell& cell, const Schedule& schedul
                             running_state(inputs.hidden, state_sizes, inputs.gates),
                             running_state(inputs.memory, state_sizes, inputs.gates)};
   const Tensor products = inputs.gates.new_empty({state_sizes[0], inputs.gates.size(1)});
-  const Operand weight = inputs.weight.operand().transpose(0, 1);
+  Operand weight = inputs.weight.operand().transpose(0, 1);
+  if (schedule.steps.size() >= kStepsToTranspose) weight = contiguous_copy(weight, weight.dtype);
   const bool keeps = trace.kept.defined();
 
   for (const Schedule::Step& step : schedule.steps) {
