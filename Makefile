@@ -31,7 +31,7 @@ bench: build ## Time the workloads against PyTorch (ARGS="mlp:train ...": only t
 	$(IN_VENV) python bench/compare.py --trivet build/bin/trivet $(ARGS)
 
 lint: configure ## Run clang-format, ruff, mypy and clang-tidy
-	cmake --build build --target trivet_generated_ops
+	cmake --build build --target trivet_stubs
 	@echo clang-format; $(IN_VENV) clang-format --dry-run --Werror $(CPP_FILES)
 	$(IN_VENV) ruff format --check
 	$(IN_VENV) ruff check
@@ -45,7 +45,7 @@ format: ## Format all code in place
 	$(IN_VENV) ruff format
 
 clean: ## Remove what was built; the shared environment and caches stay
-	rm -rf build python/trivet/*.so
+	rm -rf build python/trivet/*.so python/trivet/_ops.pyi
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile

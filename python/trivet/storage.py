@@ -99,7 +99,8 @@ class TypedStorage:
 
     def _host_bytes(self) -> memoryview:
         """The memory itself on the CPU, and a copy of it otherwise."""
-        return memoryview(self.cpu().untyped())[: self.size() * self.element_size()]
+        host = self if self.device.type == "cpu" else self.cpu()
+        return memoryview(host.untyped())[: self.size() * self.element_size()]
 
 
 class BoolStorage(TypedStorage):

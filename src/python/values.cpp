@@ -172,10 +172,14 @@ void bind_generator(nb::module_& module) {
       .def("initial_seed", [](Self self) { return self.generator->initial_seed(); })
       .def("get_state", generator_state)
       .def("set_state", restore_generator, nb::arg("new_state"))
-      .def("__setstate__", [](nb::handle self, nb::handle state) { self.attr("set_state")(state); })
+      // A pickle holds the seed, an offset and the state, as PyTorch's does.
+      .def("__setstate__",
+           [](nb::handle self, nb::handle state) { self.attr("set_state")(state[2]); })
       .def("__reduce__",
            [](nb::handle self) {
-             return nb::make_tuple(self.type(), nb::tuple(), self.attr("get_state")());
+             const nb::tuple state =
+                 nb::make_tuple(self.attr("initial_seed")(), nb::none(), self.attr("get_state")());
+             return nb::make_tuple(self.type(), nb::tuple(), state);
            })
       .attr("__module__") = "trivet";
   module.attr("default_generator") = to_python(default_generator());

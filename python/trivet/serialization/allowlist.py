@@ -76,3 +76,9 @@ def _built_in() -> dict[Path, Any]:
 
 def allowed_globals() -> dict[Path, Any]:
     return _built_in() | dict(map(_with_path, _added))
+
+
+def is_lacking(path: Path) -> bool:
+    """Whether this is a kind of tensor that Trivet does not have, which no setting would load."""
+    holder = {"trivet": trivet, "trivet._utils": _utils}.get(path[0])
+    return holder is not None and path[1] not in vars(holder)

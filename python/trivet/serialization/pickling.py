@@ -52,7 +52,7 @@ class Pickler(pickle._Pickler):
 
     def save_global(self, value: Any, name: str | None = None) -> None:
         path = own_path(value, name or "")
-        if name is None or saved_path(path) == path:
+        if name is None or "." in name or saved_path(path) == path:
             super().save_global(value, name)  # type: ignore[misc]
             return
         self.write(pickle.GLOBAL + "{}\n{}\n".format(*saved_path(path)).encode())  # type: ignore[attr-defined]

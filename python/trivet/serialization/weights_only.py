@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from .allowlist import PLAIN_CONSTRUCTORS, allowed_globals
+from .allowlist import PLAIN_CONSTRUCTORS, allowed_globals, is_lacking
 from .class_paths import loaded_path
 from .streams import Source
 
@@ -42,6 +42,8 @@ class WeightsOnlyUnpickler(pickle._Unpickler):
         renamed = (_compat_pickle.IMPORT_MAPPING.get(module, module), name)
         path = loaded_path(_compat_pickle.NAME_MAPPING.get((module, name), renamed))
         if path not in self.allowed:
+            if is_lacking(path):
+                raise Refusal(f"load: the file needs {module}.{name}, which Trivet lacks")
             raise Refusal(
                 f"Weights only load failed: the file names {module}.{name}, which is not allowed. "
                 f"If you trust the file, pass weights_only=False, or allow that with "

@@ -254,3 +254,24 @@ def test_flatten_dense_tensors_and_back():
     views = trivet._utils._unflatten_dense_tensors(flat, tensors)
     flat += 1
     assert all(trivet.equal(view, x + 1) for view, x in zip(views, tensors, strict=True))
+
+
+@directions
+def test_generator_continues_its_stream(writer, reader):
+    generator = writer.Generator().manual_seed(5)
+    writer.rand(3, generator=generator)
+    loaded = reader.load(saved(writer, generator), weights_only=False)
+    assert reader.rand(3, generator=loaded).tolist() == writer.rand(3, generator=generator).tolist()
+
+
+@directions
+def test_ops_held_by_a_model(writer, reader):
+    def ops(t):
+        return [t.tanh, t.nn.functional.gelu, t.Tensor.add]
+
+    assert reader.load(saved(writer, ops(writer)), weights_only=False) == ops(reader)
+
+
+def test_sparse_tensor_is_named_as_lacking():
+    with pytest.raises(pickle.UnpicklingError, match="sparse_tensor, which Trivet lacks"):
+        trivet.load(saved(torch, torch.eye(2).to_sparse()))
