@@ -96,7 +96,8 @@ class FusedOptimizer(Optimizer):
 
     def _start(self, param: Tensor, group: Group) -> State:
         state = self.state[param]
-        state.update(step=counter(), **self._initial_state(param, group))
+        step = counter().float() if group.get("fused") else counter()  # as PyTorch saves it
+        state.update(step=step, **self._initial_state(param, group))
         return state
 
     def _initial_state(self, param: Tensor, group: Group) -> State:

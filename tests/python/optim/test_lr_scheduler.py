@@ -56,6 +56,7 @@ COMPOUND = [
         o, [s.LambdaLR(o, Warmup(3)), s.CosineAnnealingWarmRestarts(o, 4)], [3]
     ),
     lambda s, o: s.SequentialLR(o, [s.LinearLR(o), s.MultiStepLR(o, [2, 5])], [0]),
+    lambda s, o: s.SequentialLR(o, [s.LinearLR(o), s.ExponentialLR(o, 0.9)], [2], last_epoch=3),
     lambda s, o: s.ChainedScheduler(
         [s.LinearLR(o), s.ExponentialLR(o, 0.9), s.CosineAnnealingLR(o, 7)]
     ),

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 from ..optimizer import Optimizer
@@ -72,9 +73,12 @@ class LRScheduler:
 
     def _update_lr(self, epoch: int | None = None) -> None:
         self.last_epoch = self.last_epoch + 1 if epoch is None else epoch
+        self._follow(self.get_lr if epoch is None else self._get_closed_form_lr)
+
+    def _follow(self, rule: Callable[[], Rates]) -> None:
         self._get_lr_called_within_step = True
         try:
-            self._set_rates(self.get_lr() if epoch is None else self._get_closed_form_lr())
+            self._set_rates(rule())
         finally:
             self._get_lr_called_within_step = False
 

@@ -67,8 +67,9 @@ class SequentialLR(_CompoundLR):
         self.last_epoch = last_epoch + 1
         self._set_rates([group["initial_lr"] for group in optimizer.param_groups])
         _rewind(self)
-        schedulers[0]._initial_step()
-        self._last_lr = schedulers[0].get_last_lr()
+        first = schedulers[bisect_right(milestones, 0)]
+        first._initial_step()
+        self._last_lr = first.get_last_lr()
 
     def step(self) -> None:  # type: ignore[override]
         self.last_epoch += 1

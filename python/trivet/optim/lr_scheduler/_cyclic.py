@@ -56,7 +56,7 @@ class CosineAnnealingWarmRestarts(LRScheduler):
                 self._restart()
         else:
             self._seek(epoch or 0)
-        self._set_rates(self.get_lr())
+        self._follow(self.get_lr)
 
     def _restart(self) -> None:
         self.T_cur %= self.T_i
