@@ -137,7 +137,7 @@ ORDERS = [
     lambda t, d: d.DataLoader(stream(t), 3, drop_last=True),
     lambda t, d: d.DataLoader(stream(t), None),
     lambda t, d: d.DataLoader(table(t), 2, True, num_workers=2),
-    lambda t, d: d.DataLoader(table(t), None, num_workers=2, prefetch_factor=1),
+    lambda t, d: d.DataLoader(np.eye(5), None, num_workers=2, prefetch_factor=1),
     lambda t, d: d.DataLoader(**noisy(t), batch_size=2, shuffle=True, num_workers=2),
     lambda t, d: d.DataLoader(**noisy(t), shuffle=True, num_workers=2, persistent_workers=True),
     lambda t, d: d.DataLoader(stream(t), 2, num_workers=3),

@@ -180,6 +180,7 @@ def test_a_forked_child_leaves_its_parents_workers_alone():
 
 
 PROGRAM = """
+import select
 import sys
 import trivet
 from trivet.utils.data import DataLoader
@@ -197,7 +198,8 @@ if __name__ == "__main__":
     seen = [next(batches) for _ in range(2)]
     try:
         print(*(int(values.max()) for values in seen), flush=True)
-        sys.stdin.read()
+        while not select.select([sys.stdin], [], [], 0.1)[0]:
+            pass
     except KeyboardInterrupt:
         print(len(list(batches)))
 """

@@ -73,6 +73,8 @@ def _shut_down(workers: list[Worker]) -> None:
         worker.hang_up()
     stop([worker.process for worker in workers], GRACE_SECONDS)
     for worker in workers:
+        if worker.process.exitcode is not None:  # unknown if the program reaps children itself
+            worker.process.close()
         worker.close()
 
 
