@@ -8,6 +8,9 @@ namespace {
 using Target = ConvolutionCall::Target;
 constexpr std::array kTargets{Target::kOutput, Target::kInput, Target::kWeight};
 
+// Winograd's largest error against exact sums, relative to a typical result.
+constexpr double kWinogradTolerance = 2e-5;
+
 struct Layer {
   int64_t images;
   int64_t groups;
@@ -126,6 +129,17 @@ class ConvolutionTest : public ProductTest {
     }
   }
 
+  // Whether or not it would be chosen for the layer.
+  void check_winograd(const Layer& layer) {
+    for (const Target target : kTargets) {
+      ConvolutionCall call = call_for(layer, target, Order::kChannelsLast, DType::kFloat32);
+      call.weight = filled(call.weight.sizes, DType::kFloat32, {1, 2, 3, 0});
+      if (call.bias.defined()) call.bias = filled(call.bias.sizes, DType::kFloat32, {0});
+      expect_on_every_target([&] { winograd::convolve(call); }, target_of(call),
+                             naive_convolution(call, layer), kWinogradTolerance);
+    }
+  }
+
   Layer random_layer(int64_t groups, int64_t inputs, int64_t outputs) {
     Layer layer{between(1, 3), groups, inputs, outputs};
     Window& window = layer.window;
@@ -190,9 +204,6 @@ TEST_F(ConvolutionTest, HalvesAndIntegers) {
   }
 }
 
-// The documented bound on Winograd's error.
-constexpr double kWinogradTolerance = 2e-5;
-
 TEST_F(ConvolutionTest, WinogradOnRaggedTilesAndAnyPadding) {
   for (int i = 0; i < 12 && !HasFailure(); ++i) {
     Layer layer = square_layer(between(1, 2), 1, between(16, 35), between(16, 35), 1, 3, 1);
@@ -201,14 +212,12 @@ TEST_F(ConvolutionTest, WinogradOnRaggedTilesAndAnyPadding) {
       layer.input_sizes[dim] = between(3, 9);
       layer.output_sizes[dim] = layer.input_sizes[dim] + between(-2, 4);
     }
-    for (const Target target : kTargets) {
-      ConvolutionCall call = call_for(layer, target, Order::kChannelsLast, DType::kFloat32);
-      call.weight = filled(call.weight.sizes, DType::kFloat32, {1, 2, 3, 0});
-      if (call.bias.defined()) call.bias = filled(call.bias.sizes, DType::kFloat32, {0});
-      expect_on_every_target([&] { winograd::convolve(call); }, target_of(call),
-                             naive_convolution(call, layer), kWinogradTolerance);
-    }
+    check_winograd(layer);
   }
+}
+
+TEST_F(ConvolutionTest, WinogradInBlocksOfFilters) {
+  check_winograd(square_layer(1, 1, 460, 195, 3, 3, 1));
 }
 
 TEST_F(ConvolutionTest, WinogradInSeveralChunksOfAnyLayout) {

@@ -15,9 +15,17 @@ using Target = ConvolutionCall::Target;
 
 IntList spatial(IntList items) { return items.drop_first(3); }
 
+// Windows over separate planes of channels would be packed again for each tap that reads them.
+bool gains_from_channels_last(const Operand& source, const Operand& weight, const Operand& target) {
+  return source.strides[2] != 1 && source.sizes[2] >= Windows::kManyChannels &&
+         product(spatial(weight.sizes)) * product(spatial(target.sizes)) >=
+             2 * product(spatial(source.sizes));
+}
+
 // target[pixel, o] = bias[o] + sum of source[pixel + tap, i] * weight[o, i, tap]
-void gather_windows(Windows windows, const Operand& source, const Operand& weight,
-                    const Operand& bias, const Operand& target) {
+void gather_windows(Windows windows, Operand source, const Operand& weight, const Operand& bias,
+                    const Operand& target) {
+  if (gains_from_channels_last(source, weight, target)) source = gemm::staged_input(source, 2);
   windows.drop_unused_taps();
   const Placement in_source{&Offsets::a, spatial(source.strides)};
   const auto bias_stride = [&](size_t dim) { return bias.defined() ? bias.strides[dim] : 0; };

@@ -185,10 +185,9 @@ Axis Windows::pixels(const Loop& images, Placement own, Placement source) const 
 Axis Windows::taps(const Loop& channels, Placement weight, Placement source) const {
   // A block of channels goes inside the taps, so that a tap is a long run, present or absent as a
   // whole, while the block's weights and pixels stay in the cache from one tap to the next.
-  constexpr int64_t kFewChannels = 8;
   constexpr int64_t kChannelBlock = 64;
   const bool has_runs =
-      channels.size >= kFewChannels && (channels.step.*source.field == 1 || !always_meet());
+      channels.size >= kManyChannels && (channels.step.*source.field == 1 || !always_meet());
   const int64_t block = has_runs ? std::min(channels.size, kChannelBlock) : 1;
   const int64_t tap_nests =
       std::accumulate(dims_.begin(), dims_.end(), int64_t{1},

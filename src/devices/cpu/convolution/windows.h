@@ -22,6 +22,9 @@ struct Placement {
 // same taps meet the source. The other taps meet padding, or fall between two strides.
 class Windows {
  public:
+  // From this many channels on, they make better runs than the taps do.
+  static constexpr int64_t kManyChannels = 8;
+
   // Output pixels gather from the input.
   static Windows forward(const Window& window, IntList input_sizes, IntList output_sizes);
   // Input pixels gather from the output.

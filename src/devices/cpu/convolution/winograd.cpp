@@ -1,6 +1,7 @@
 #include "devices/cpu/convolution/winograd.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/thread_pool.h"
@@ -16,12 +17,18 @@ using gemm::Axis;
 using gemm::Range;
 using Target = ConvolutionCall::Target;
 
+// What one step may write and still find in the last cache in the next.
+constexpr int64_t kCachedElements = 1024 * 1024;
+
 // One matrix for each point, and a view of the first.
 struct Stack {
   Matrix<float> first;
   int64_t stride;
 
   Stack transposed() const { return {first.transposed(), stride}; }
+  Stack column_range(Range range) const {
+    return {first.column_range(range.first, range.count), stride};
+  }
   Square row(int64_t index) const {
     Square square;
     for (int point = 0; point < kPointCount; ++point) {
@@ -33,15 +40,14 @@ struct Stack {
 
 class StackMemory {
  public:
-  StackMemory(int64_t most_rows, int64_t columns)
-      : columns_(columns),
-        stride_(gemm::odd_line_stride(most_rows * columns)),
-        memory_(kPointCount * stride_) {}
+  explicit StackMemory(int64_t matrix_size)
+      : stride_(gemm::odd_line_stride(matrix_size)), memory_(kPointCount * stride_) {}
 
-  Stack view(int64_t rows) const { return {{memory_.data(), rows, columns_, columns_}, stride_}; }
+  Stack view(int64_t rows, int64_t columns) const {
+    return {{memory_.data(), rows, columns, columns}, stride_};
+  }
 
  private:
-  int64_t columns_;
   int64_t stride_;
   Scratch<float> memory_;
 };
@@ -123,20 +129,20 @@ class Tiling {
   // transforms. A chunk's stacks stay in the last cache, yet pay for a pass over the filters.
   void for_each_chunk(
       FunctionRef<void(int64_t first, const Stack& patches, const Stack& tiles)> visit) {
-    constexpr int64_t kChunkElements = 1024 * 1024;
     constexpr int64_t kFewestTiles = 256;
     const int64_t count = tiled_.count() * down_ * across_;
-    const int64_t fitting = kChunkElements / kPointCount / (source_.channels() + tiled_.channels());
+    const int64_t fitting =
+        kCachedElements / kPointCount / (source_.channels() + tiled_.channels());
     const gemm::Cut chunks(count, ceil_div(count, std::max(fitting, kFewestTiles)));
-    const StackMemory patch_memory(chunks.block, source_.channels());
-    const StackMemory tile_memory(chunks.block, tiled_.channels());
+    const StackMemory patch_memory(chunks.block * source_.channels());
+    const StackMemory tile_memory(chunks.block * tiled_.channels());
     for (int64_t index = 0; index < chunks.count; ++index) {
       const Range chunk = chunks[index];
-      const Stack patches = patch_memory.view(chunk.count);
+      const Stack patches = patch_memory.view(chunk.count, source_.channels());
       fill_stack(patches, Transform::kFromPatch, [&](int64_t i) {
         return square(source_, chunk.first + i, padding_, kPatchSize, zeros_.data());
       });
-      visit(chunk.first, patches, tile_memory.view(chunk.count));
+      visit(chunk.first, patches, tile_memory.view(chunk.count, tiled_.channels()));
     }
   }
 
@@ -162,31 +168,60 @@ class Tiling {
   std::vector<float> zeros_;
 };
 
-// The input's gradient is a convolution of the output's, with flipped and transposed filters.
-void compute_image(const ConvolutionCall& call) {
-  const bool is_forward = call.target == Target::kOutput;
-  const Operand by_input = call.weight.transpose(0, 1);
-  const Planes weight(is_forward ? by_input : by_input.flip(2).flip(3));
-  const StackMemory filter_memory(weight.count(), weight.channels());
-  const Stack filters = filter_memory.view(weight.count());
-  fill_stack(filters, Transform::kFromFilter, [&](int64_t i) { return weight.filters(i); });
+// The filters of a few of the target's channels at a time. Transformed, they are four times the
+// size, and making them again for each chunk is faster than fetching them from main memory.
+class FilterBlocks {
+ public:
+  // `weight` is [c_in, c_out, 3, 3], and the target's channels are along `dim`.
+  FilterBlocks(Operand weight, int64_t dim)
+      : weight_(std::move(weight)),
+        dim_(dim),
+        blocks_(weight_.sizes[dim], block_count(), kFewestChannels),
+        memory_(weight_.sizes[1 - dim] * blocks_.block) {}
 
-  const Shape& padding = call.window.padding;
-  Tiling tiling = is_forward ? Tiling(call.input, call.output, padding)
-                             : Tiling(call.output, call.input,
-                                      {kFilterSize - 1 - padding[0], kFilterSize - 1 - padding[1]});
-  const float* bias = call.bias.defined() ? call.bias.data<float>() : nullptr;
+  // Visits each block as [source channels, target channels].
+  void for_each(FunctionRef<void(Range channels, const Stack& filters)> visit) {
+    for (int64_t index = 0; index < blocks_.count; ++index) {
+      // A short last block overlaps the one before.
+      const int64_t count = std::max(blocks_[index].count, kFewestChannels);
+      const Range block{blocks_[index].end() - count, count};
+      const Planes planes(weight_.narrow(dim_, block.first, block.count));
+      const Stack filters = memory_.view(planes.count(), planes.channels());
+      if (std::exchange(held_, index) != index) {
+        fill_stack(filters, Transform::kFromFilter, [&](int64_t i) { return planes.filters(i); });
+      }
+      visit(block, dim_ == 1 ? filters : filters.transposed());
+    }
+  }
+
+ private:
+  int64_t block_count() const {
+    const int64_t fitting = kCachedElements / kPointCount / weight_.sizes[1 - dim_];
+    return ceil_div(weight_.sizes[dim_], std::max(fitting, 4 * kFewestChannels));
+  }
+
+  Operand weight_;
+  int64_t dim_;
+  gemm::Cut blocks_;
+  StackMemory memory_;
+  int64_t held_ = -1;
+};
+
+void compute_image(Tiling tiling, FilterBlocks blocks, const Operand& bias) {
+  const float* bias_data = bias.defined() ? bias.data<float>() : nullptr;
   tiling.for_each_chunk([&](int64_t first, const Stack& patches, const Stack& tiles) {
-    multiply(patches, is_forward ? filters : filters.transposed(), tiles, false);
+    blocks.for_each([&](Range channels, const Stack& filters) {
+      multiply(patches, filters, tiles.column_range(channels), false);
+    });
     const auto destination = [&](int64_t i) { return tiling.tile_to_write(first + i); };
-    drain_stack(tiles, Transform::kToTile, destination, bias);
+    drain_stack(tiles, Transform::kToTile, destination, bias_data);
   });
 }
 
 void compute_weight(const ConvolutionCall& call) {
   const Planes weight(call.weight.transpose(0, 1));
-  const StackMemory filter_memory(weight.count(), weight.channels());
-  const Stack filters = filter_memory.view(weight.count());
+  const StackMemory filter_memory(weight.count() * weight.channels());
+  const Stack filters = filter_memory.view(weight.count(), weight.channels());
   Tiling tiling(call.input, call.output, call.window.padding);
   tiling.for_each_chunk([&](int64_t first, const Stack& patches, const Stack& tiles) {
     fill_stack(tiles, Transform::kFromTile,
@@ -196,39 +231,49 @@ void compute_weight(const ConvolutionCall& call) {
   drain_stack(filters, Transform::kToFilter, [&](int64_t i) { return weight.filters(i); }, nullptr);
 }
 
+bool has_winograd_form(const ConvolutionCall& call) {
+  const Window& window = call.window;
+  return window.size == Shape{kFilterSize, kFilterSize} && window.stride == Shape{1, 1} &&
+         window.dilation == Shape{1, 1} && call.groups == 1 &&
+         compute_dtype(call.weight.dtype) == DType::kFloat32 &&
+         std::min(call.weight.sizes[0], call.weight.sizes[1]) >= kFewestChannels;
+}
+
 }  // namespace
 
 bool is_faster(const ConvolutionCall& call) {
-  const Window& window = call.window;
-  const int64_t inputs = call.weight.sizes[1];
-  const int64_t outputs = call.weight.sizes[0];
-  constexpr int64_t kMostFilters = 512 * 1024;  // 72 MB once transformed
-  if (!(window.size == Shape{kFilterSize, kFilterSize} && window.stride == Shape{1, 1} &&
-        window.dilation == Shape{1, 1} && call.groups == 1 &&
-        compute_dtype(call.weight.dtype) == DType::kFloat32 &&
-        std::min(inputs, outputs) >= kFewestChannels && inputs * outputs <= kMostFilters)) {
-    return false;
-  }
-  // Measured, in the time of a multiply-add.
-  constexpr double kCostPerTileChannel = 600;
-  constexpr double kCostPerFilter = 1200;
-  constexpr double kFixedCost = 4e6;
-  double tiles = static_cast<double>(call.output.sizes[0]);
-  double direct_taps = tiles;
+  if (!has_winograd_form(call)) return false;
+  const auto channels = static_cast<double>(call.weight.sizes[0] + call.weight.sizes[1]);
+  const auto filters = static_cast<double>(call.weight.sizes[0] * call.weight.sizes[1]);
+  // The weight's gradient holds all its transformed filters at once: 72 MB at most.
+  if (call.target == Target::kWeight && filters > 512 * 1024) return false;
+
+  auto tiles = static_cast<double>(call.output.sizes[0]);
+  double direct_taps = tiles;  // that meet the input
   for (const int64_t dim : {2, 3}) {
     const int64_t size = call.output.sizes[dim];
     tiles *= static_cast<double>(ceil_div(size, kTileSize));
-    direct_taps *=
-        static_cast<double>(std::min(kFilterSize * size, kFilterSize * call.input.sizes[dim]) - 2);
+    direct_taps *= static_cast<double>(kFilterSize * std::min(size, call.input.sizes[dim]) - 2);
   }
-  const auto filters = static_cast<double>(inputs * outputs);
-  return (kPointCount * tiles + kCostPerFilter) * filters +
-             kCostPerTileChannel * tiles * static_cast<double>(inputs + outputs) + kFixedCost <
+  // Costs in the time of a multiply-add.
+  constexpr double kPerTileChannel = 600;
+  constexpr double kPerFilter = 1600;
+  constexpr double kFixed = 4e6;
+  return (kPointCount * tiles + kPerFilter) * filters + kPerTileChannel * tiles * channels +
+             kFixed <
          direct_taps * filters;
 }
 
 void convolve(const ConvolutionCall& call) {
-  call.target == Target::kWeight ? compute_weight(call) : compute_image(call);
+  if (call.target == Target::kWeight) return compute_weight(call);
+  const Shape& padding = call.window.padding;
+  const Operand weight = call.weight.transpose(0, 1);
+  if (call.target == Target::kOutput) {
+    return compute_image({call.input, call.output, padding}, {weight, 1}, call.bias);
+  }
+  // The input's gradient is a convolution of the output's, with flipped filters.
+  const Shape mirrored{kFilterSize - 1 - padding[0], kFilterSize - 1 - padding[1]};
+  compute_image({call.output, call.input, mirrored}, {weight.flip(2).flip(3), 0}, call.bias);
 }
 
 }  // namespace trivet::cpu::winograd

@@ -201,6 +201,12 @@ HWY_INLINE int64_t multiply_batch_tiles(D d, const IndexedProduct<T>& p, int64_t
                                         int64_t column, int64_t batch, int64_t batches) {
   using V = hn::Vec<D>;
   constexpr int64_t kStep = hn::MaxLanes(D());
+  // A window's last taps are the first to reach a pixel, so they are fetched two strips ahead.
+  constexpr int64_t kFreshTaps = 5;
+  const Range last = p.runs.empty() ? Range{} : p.runs.back();
+  const Range fresh{std::max(last.first, last.end() - kFreshTaps),
+                    std::min(last.count, kFreshTaps)};
+  const int64_t ahead = p.a.rows[std::min(row + 2 * kRows, p.rows - 1)] - p.a.rows[row];
   for (; batch + kVectors * kStep <= batches; batch += kVectors * kStep) {
     const T* a[kRows];
     V sums[kRows][kVectors];
@@ -210,6 +216,9 @@ HWY_INLINE int64_t multiply_batch_tiles(D d, const IndexedProduct<T>& p, int64_t
       for (int j = 0; j < kVectors; ++j) {
         sums[i][j] = addend ? hn::LoadU(d, addend + j * kStep) : hn::Zero(d);
       }
+    }
+    for (int64_t k = fresh.first; k < fresh.end(); ++k) {
+      for (int i = 0; i < kRows; ++i) hwy::Prefetch(a[i] + p.a.columns[k] + ahead);
     }
     for (const Range& run : p.runs) {
       for (int64_t k = run.first; k < run.end(); ++k) {
