@@ -47,7 +47,8 @@ CASES = [
     op(lambda t, a, b: (a / b).add_(1), floats(N, 5), positive(5)),
     op(lambda t, a: (a**0.5).add_(1), positive(N)),
     op(lambda t, a: a.mul_(a).add_(a[0].clone()), floats(3, 64, grad=False)),
-    op(lambda t, a, b: a.add_(b), floats(N, 5, grad=False), floats(5, dtype="float64")),
+    op(lambda t, a, b: a.add_(b), floats(N, 5, grad=False), floats(5)),
+    op(lambda t, a, b: a.add_(b.double()), floats(N, 5, grad=False), floats(5, grad=False)),
     *map(on_edges, "add mul div pow remainder fmod floor_divide maximum minimum fmax fmin".split()),
     error(lambda t, a, b: a + b, floats(3), floats(2)),
     error(lambda t, a, b: a.add_(b), ints(3), ints(2, 3)),
@@ -71,7 +72,7 @@ CASES = [
 def test_promotion_is_pytorchs(first):
     def products(t):
         for second, shapes in itertools.product(DTYPES, itertools.product([(), (1,)], repeat=2)):
-            if first == "float16" and second == "complex128":
+            if {first, second} == {"float16", "complex128"}:
                 continue  # PyTorch's answer can be complex32, which Trivet does not have
             a = t.ones(shapes[0], dtype=getattr(t, first))
             b = t.ones(shapes[1], dtype=getattr(t, second))

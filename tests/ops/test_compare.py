@@ -40,7 +40,7 @@ CASES = [
     op(lambda t, a, m, v: (a * 1).masked_fill_(m, v), floats(N, 5), bools(N, 5), floats()),
     op(lambda t, a, m: a.masked_fill(m, 2.7), ints(5), bools(N, 5)),
     error(lambda t, a: a & a, floats(3)),
-    error(lambda t, a: ~a, floats(3)),
+    error(lambda t, a: a.bitwise_not(), floats(3)),
     error(lambda t, a: t.where(a, a, a), floats(3)),
     error(lambda t, a: a.masked_fill(a, 0), ints(3)),
     error(lambda t, a: a.masked_fill(a > 0, -1e9), floats(3, dtype="float16")),

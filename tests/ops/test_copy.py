@@ -38,7 +38,7 @@ CASES = [
     op(lambda t, x, y: (x * 1).fill_(y), floats(N, 4), floats()),
     op(lambda t, x: x.expand(3, 4).zero_(), floats(4, grad=False)),
     op(lambda t, x, y: written_through_views(x, y), floats(3, 4), floats(2)),
-    op(lambda t, x: x.contiguous().resize_(2, 4)[0], floats(6, grad=False)),
+    op(lambda t, x: x.clone().resize_(2, 4)[0], floats(6, grad=False)),
     op(lambda t, x, y: t.add(x, x, out=y), floats(N, 2, grad=False), floats(N, 2, grad=False)),
     op(lambda t, x: t.add(x, x, out=t.empty(0, dtype=x.dtype)), floats(N, grad=False)),
     *(conversion(*pair) for pair in itertools.permutations(DTYPES, 2)),

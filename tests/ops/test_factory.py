@@ -12,7 +12,7 @@ CASES = [
     op(lambda t, x: (t.zeros_like(x), t.ones_like(x, dtype=t.int8)), floats(N, 2, 3)),
     op(lambda t, x: t.full_like(x, 2.5, memory_format=t.contiguous_format), ints(N, 2)),
     op(lambda t, x: (x.new_zeros(2), x.new_ones((1, 2)), x.new_full((2,), 3)), ints(2)),
-    op(lambda t, x: x.new_empty(2, dtype=t.half).dtype, ints(2)),
+    op(lambda t, x: x.new_empty(2, dtype=t.half).zero_(), ints(2)),
     op(lambda t: (t.arange(5), t.arange(2.5), t.arange(0), t.arange(9, -3, -4), t.arange(200_000))),
     op(lambda t: (t.arange(0, 1, 0.1), t.arange(4, dtype=t.half), t.arange(2**60, 2**60 + 3))),
     op(lambda t: [t.linspace(-1, 2, steps) for steps in (0, 1, 2, 7, 1000)]),
