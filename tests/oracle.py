@@ -112,7 +112,7 @@ def dtype_name(tensor):
 def to_numpy(tensor):
     tensor = tensor.detach()
     if isinstance(tensor, torch.Tensor):
-        tensor = tensor.resolve_conj().resolve_neg()
+        tensor = tensor.resolve_conj().resolve_neg().clone()  # PyTorch has lazy zeros too
     return np.array((tensor.float() if dtype_name(tensor) == "bfloat16" else tensor).numpy())
 
 
