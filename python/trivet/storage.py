@@ -151,6 +151,8 @@ class ComplexDoubleStorage(TypedStorage):
     dtype = trivet.complex128
 
 
+Storage = FloatStorage
+
 # The dtypes that PyTorch added later have no class, and are saved as untyped bytes.
 _CLASS_OF_DTYPE = {kind.dtype: kind for kind in TypedStorage.__subclasses__()}
 

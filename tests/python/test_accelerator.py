@@ -40,5 +40,12 @@ def test_backend_flags_are_restored():
     assert (cudnn.enabled, cudnn.benchmark) == (True, False)
 
 
+def test_attention_switches_are_separate():
+    cuda = trivet.backends.cuda
+    cuda.enable_flash_sdp(False)
+    assert (cuda.flash_sdp_enabled(), cuda.math_sdp_enabled()) == (False, True)
+    cuda.enable_flash_sdp(True)
+
+
 def test_cpu_capability():
     assert trivet.backends.cpu.get_cpu_capability() == torch.backends.cpu.get_cpu_capability()

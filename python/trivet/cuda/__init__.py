@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 import trivet
 
-from . import OutOfMemoryError as OutOfMemoryError
-from . import accelerator
-from ._tensor_types import legacy_type
-from .accelerator import device_count as device_count
-from .accelerator import is_available as is_available
-from .types import Device
+from .. import OutOfMemoryError as OutOfMemoryError
+from .. import _lazy, accelerator
+from .._tensor_types import legacy_type
+from ..accelerator import device_count as device_count
+from ..accelerator import is_available as is_available
+from ..types import Device
 
 BoolTensor = legacy_type("BoolTensor", "cuda")
 ByteTensor = legacy_type("ByteTensor", "cuda")
@@ -27,6 +27,8 @@ FloatTensor = legacy_type("FloatTensor", "cuda")
 DoubleTensor = legacy_type("DoubleTensor", "cuda")
 
 current_device = accelerator.current_device_index
+is_initialized = is_available
+__getattr__ = _lazy.importer(__name__, {})
 
 
 def set_device(device: Device) -> None:
