@@ -13,19 +13,12 @@
 #include <hwy/contrib/math/math-inl.h>
 
 #include <array>
+#include <numbers>
 
 HWY_BEFORE_NAMESPACE();
 namespace trivet::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-
-// For float and double.
-template <class D, class V>
-HWY_INLINE V vector_exp(D d, V x) {
-  constexpr double kOverflows = sizeof(hn::TFromD<D>) == 4 ? 89 : 710;
-  const V result = hn::Exp(d, hn::Min(x, hn::Set(d, kOverflows)));
-  return hn::IfThenElse(hn::IsNaN(x), x, result);
-}
 
 // Coefficients from the constant term upward.
 template <class D, class V, size_t N>
@@ -33,6 +26,36 @@ HWY_INLINE V polynomial(D d, V x, const std::array<float, N>& coefficients) {
   V sum = hn::Set(d, coefficients[N - 1]);
   for (size_t i = N - 1; i-- > 0;) sum = hn::MulAdd(sum, x, hn::Set(d, coefficients[i]));
   return sum;
+}
+
+// 2^n exp(r), for x = n log 2 + r. It takes 20 instructions, and Highway's over 30.
+template <class D, class V>
+HWY_INLINE V float_exp(D d, V x) {
+  constexpr std::array<float, 7> kFit{
+      1, 1, 0.49999988F, 0.16666518F, 0.041669536F, 0.008368948F, 0.0013751314F};
+  // Adding this rounds to a whole number, and leaves n + 2 * 127 in the low bits.
+  const V shifter = hn::Set(d, 0x1.8p23F + 254);
+  const V shifted = hn::MulAdd(x, hn::Set(d, std::numbers::log2e_v<float>), shifter);
+  const V n = shifted - shifter;
+  const V r =
+      hn::MulAdd(n, hn::Set(d, 0.00021219444F), hn::MulAdd(n, hn::Set(d, -0.693359375F), x));
+  // 2^n is applied in two halves, so that the result overflows and underflows where it should.
+  const auto exponents = hn::BitCast(hn::RebindToUnsigned<D>(), shifted);
+  const auto half = hn::ShiftRight<1>(exponents);
+  return polynomial(d, r, kFit) * hn::BitCast(d, hn::ShiftLeft<23>(half)) *
+         hn::BitCast(d, hn::ShiftLeft<23>(exponents - half));
+}
+
+// For float and double.
+template <class D, class V>
+HWY_INLINE V vector_exp(D d, V x) {
+  V result;
+  if constexpr (sizeof(hn::TFromD<D>) == 4) {
+    result = float_exp(d, hn::Clamp(x, hn::Set(d, -150), hn::Set(d, 89)));
+  } else {
+    result = hn::Exp(d, hn::Min(x, hn::Set(d, 710)));
+  }
+  return hn::IfThenElse(hn::IsNaN(x), x, result);
 }
 
 // For float: x P(x^2) / Q(x^2), fitted for least relative error. Beyond the fit, erf rounds to 1.

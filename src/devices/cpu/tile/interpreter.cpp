@@ -10,6 +10,8 @@ namespace trivet::cpu {
 namespace {
 
 constexpr int kNeverFreed = INT_MAX;
+constexpr int64_t kCachedElements = 1 << 17;
+constexpr int64_t kCacheLine = 64;
 
 bool varies(const MapInput& input) { return input.kind != MapInput::Kind::kScalar; }
 
@@ -61,6 +63,8 @@ Interpreter::Interpreter(const Program& program, List<MapInput> inputs, List<Ope
     }
   }
   plan_results();
+  for (size_t output = 0; output < outputs.size(); ++output) plan_stream(output, outputs[output]);
+  if (steps_.size() < 2) streams_.clear();  // one loop streams by itself
 }
 
 void Interpreter::find_last_uses() {
@@ -111,6 +115,14 @@ void Interpreter::plan_load(uint16_t at, size_t operand, const MapInput& input) 
   const bool in_place = in_memory && elements.dtype == type && tiling_.is_dense(operand);
   loads_.push_back({at, type, operand, &input, in_memory ? elements.data() : nullptr,
                     in_place && !is_at_risk, 0, 0, 0});
+  if (in_memory) plan_stream(operand, elements);
+}
+
+void Interpreter::plan_stream(size_t operand, const Operand& elements) {
+  if (elements.numel() > kCachedElements && tiling_.is_dense(operand) &&
+      !elements.repeats_elements()) {
+    streams_.push_back({elements.data(), operand, size_of(elements.dtype)});
+  }
 }
 
 void Interpreter::plan_step(uint16_t at) {
@@ -201,6 +213,17 @@ void Interpreter::load(Load& load, const Tiling::Tile& tile, bool whole_groups) 
   });
 }
 
+// Only one step of a tile touches each operand, and memory would idle during the others. So every
+// step first asks for its share of the next tile.
+void Interpreter::prefetch(const Tiling::Tile& tile, int64_t first, int64_t count) const {
+  for (const auto& [memory, operand, element_size] : streams_) {
+    const std::byte* start = memory + (tile.offsets[operand] + tile.size() + first) * element_size;
+    for (int64_t byte = 0; byte < count * element_size; byte += kCacheLine) {
+      __builtin_prefetch(start + byte, /*write=*/0, /*into L2=*/2);
+    }
+  }
+}
+
 Block Interpreter::output_block(size_t output, const Tiling::Tile& tile) const {
   return tiling_.block(tile, output, outputs_[output].data(), outputs_[output].dtype);
 }
@@ -209,7 +232,9 @@ void Interpreter::run(const Tiling::Tile& tile) {
   // Loops run on to the end of a group, so a ragged tile goes through the buffers.
   const bool whole_groups = tile.size() % kGroupSize == 0;
   for (Load& input : loads_) load(input, tile, whole_groups);
+  const int64_t share = streams_.empty() ? 0 : ceil_div(tile.size(), std::ssize(steps_));
   for (const Step& step : steps_) {
+    if (share > 0) prefetch(tile, (&step - steps_.begin()) * share, share);
     const bool is_direct = whole_groups && step.direct_output >= 0;
     execute(step,
             is_direct ? output_block(step.direct_output, tile).data : slots_[step.slot].buffer,

@@ -52,6 +52,13 @@ class Interpreter {
     int direct_output;  // the output that it may write straight to, or -1
   };
 
+  // A dense operand that is too large to be in cache.
+  struct Stream {
+    const std::byte* memory;
+    size_t operand;
+    int64_t element_size;
+  };
+
   void find_last_uses();
   std::byte* take_memory(int64_t bytes);
   std::byte* take_register(DType type);
@@ -59,10 +66,12 @@ class Interpreter {
   void plan_load(uint16_t at, size_t operand, const MapInput& input);
   void plan_step(uint16_t at);
   void plan_results();
+  void plan_stream(size_t operand, const Operand& elements);
   bool may_write_directly(const Step& step, size_t output) const;
 
   void execute(const Step& step, std::byte* out, int64_t count);
   void load(Load& load, const Tiling::Tile& tile, bool whole_groups);
+  void prefetch(const Tiling::Tile& tile, int64_t first, int64_t count) const;
   Block output_block(size_t output, const Tiling::Tile& tile) const;
 
   const Program& program_;
@@ -73,6 +82,7 @@ class Interpreter {
   SmallVector<Slot, 48> slots_;
   SmallVector<Load, 8> loads_;
   SmallVector<Step, 32> steps_;
+  SmallVector<Stream, 8> streams_;
   SmallVector<std::pair<std::byte*, DType>, 8> free_registers_;
 
   Scratch<std::byte> memory_;

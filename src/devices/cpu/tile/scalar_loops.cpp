@@ -38,13 +38,6 @@ int64_t integer_power(int64_t base, int64_t exponent) {
   return wrap(result);
 }
 
-int64_t split_mix(int64_t key, int64_t counter) {
-  uint64_t z = bits(key) + (bits(counter) + 1) * 0x9e3779b97f4a7c15U;
-  z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9U;
-  z = (z ^ (z >> 27)) * 0x94d049bb133111ebU;
-  return wrap((z ^ (z >> 31)) >> 1);
-}
-
 // Consistent with the remainder, as in Python, which floor(a / b) is not: 1 // 0.1 is 9.
 template <class T>
 T floor_quotient(T a, T b) {
@@ -149,8 +142,6 @@ void add_integer(LoopTable& table) {
   });
   define(kPow, [](T a, T b) { return integer_power(a, b); });
   define(kShiftLeft, [](T a, T b) { return bits(b) < 64 ? bits(a) << b : 0; });
-  define(kShiftRight, [](T a, T b) { return a >> (bits(b) < 64 ? b : 63); });
-  define(kRandomBits, [](T key, T counter) { return split_mix(key, counter); });
 }
 
 }  // namespace

@@ -52,6 +52,23 @@ HWY_INLINE V within(D d, V x, float low, float high, V result, float (*exact)(fl
   return hn::LoadU(d, outputs.data());
 }
 
+// A count outside [0, 64) leaves only the sign.
+template <class D, class V>
+HWY_INLINE V shift_right(D d, V x, V count) {
+  const V most = hn::Set(d, 63);
+  return x >> hn::IfThenElse(hn::AndNot(most, count) == hn::Zero(d), count, most);
+}
+
+template <class D, class V>
+HWY_INLINE V split_mix(D d, V key, V counter) {
+  const hn::RebindToUnsigned<D> du;
+  auto z = hn::BitCast(du, counter) + hn::Set(du, 1);
+  z = hn::BitCast(du, key) + z * hn::Set(du, 0x9e3779b97f4a7c15U);
+  z = hn::Xor(z, hn::ShiftRight<30>(z)) * hn::Set(du, 0xbf58476d1ce4e5b9U);
+  z = hn::Xor(z, hn::ShiftRight<27>(z)) * hn::Set(du, 0x94d049bb133111ebU);
+  return hn::BitCast(d, hn::ShiftRight<1>(hn::Xor(z, hn::ShiftRight<31>(z))));
+}
+
 // One overload an opcode. They are functions because a lambda would not inherit the target.
 template <Opcode kOpcode>
 struct Tag {};
@@ -96,6 +113,8 @@ TRIVET_VECTOR_OPCODE(kLessEqual, truth(d, hn::Or(a < b, a == b)))
 TRIVET_VECTOR_OPCODE(kBitAnd, hn::And(a, b))
 TRIVET_VECTOR_OPCODE(kBitOr, hn::Or(a, b))
 TRIVET_VECTOR_OPCODE(kBitXor, hn::Xor(a, b))
+TRIVET_VECTOR_OPCODE(kShiftRight, shift_right(d, a, b))
+TRIVET_VECTOR_OPCODE(kRandomBits, split_mix(d, a, b))
 TRIVET_VECTOR_OPCODE(kMulAdd, hn::MulAdd(a, b, c))
 TRIVET_VECTOR_OPCODE(kSelect, hn::IfThenElse(a == hn::Zero(d), c, b))
 // NOLINTEND(bugprone-macro-parentheses)
@@ -144,7 +163,7 @@ void define_all(LoopTable* table) {
   define_for<double>(*table);
   define_for<int64_t>(*table);
   define<float, kErf, kExpm1, kLog, kLog1p, kSin, kCos, kTanh>(*table);
-  define<int64_t, kBitAnd, kBitOr, kBitXor>(*table);
+  define<int64_t, kBitAnd, kBitOr, kBitXor, kShiftRight, kRandomBits>(*table);
 }
 
 }  // namespace
