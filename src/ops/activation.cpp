@@ -16,23 +16,35 @@ Value leaky(Value x, Value slope) { return fn::select(x > 0, x, x * slope); }
 Pointwise exponential_linear(const char* op, const Tensor& input, double scale, double saturation,
                              double rate) {
   const auto formula = [](Value x, Value scale, Value saturation, Value rate) {
-    return fn::select(x > 0, x * scale, saturation * fn::expm1(x * rate));
+    const Value value = fn::select(x > 0, x * scale, saturation * fn::expm1(x * rate));
+    const Value slope = saturation * rate * fn::exp(x * rate);
+    return fn::with_slope(value, x, fn::select(x > 0, scale, slope));
   };
   return pointwise(op, kFloatingOnly, formula, input, Unpromoted{scale}, Unpromoted{saturation},
                    Unpromoted{rate});
 }
 
+Value bounded(Value x, Value low, Value high) { return fn::min(fn::max(x, low), high); }
+
 // Unlike fn::clamp, it has no gradient at the bounds.
 Value saturate(Value x, Value low, Value high) {
-  return fn::select(x <= low, low, fn::select(x >= high, high, x));
+  return fn::with_slope(bounded(x, low, high), x, x > low && x < high);
 }
 
-Value hard_sigmoid(Value x) { return saturate(x + 3, 0, 6) / 6; }
+Value hard_sigmoid(Value x) {
+  const Value value = bounded(fn::mul_add(x, 1.0 / 6, 0.5), 0, 1);
+  return fn::with_slope(value, x, (fn::abs(x) < 3) * (1.0 / 6));
+}
+
+Value hard_swish(Value x) {
+  const Value slope = fn::select(fn::abs(x) < 3, fn::mul_add(x, 1.0 / 3, 0.5), x > 0);
+  return fn::with_slope(x * hard_sigmoid(x), x, slope);
+}
 
 Value exact_gelu(Value x) {
   constexpr double kInverseSqrt2 = 1 / std::numbers::sqrt2;
   const Value cumulative = fn::mul_add(fn::erf(x * kInverseSqrt2), 0.5, 0.5);
-  const Value density = fn::exp(x * x * -0.5) * (std::numbers::inv_sqrtpi * kInverseSqrt2);
+  const Value density = fn::exp(fn::mul_add(x * -0.5, x, -kLogSqrtTwoPi));
   return fn::with_slope(x * cumulative, x, fn::mul_add(x, density, cumulative));
 }
 
@@ -114,7 +126,11 @@ TRIVET_POINTWISE_OP(gelu, "gelu(Tensor input, str approximate='none') -> Tensor"
 }
 
 TRIVET_POINTWISE_OP(silu, "silu(Tensor input) -> Tensor", functional, inplace) {
-  return pointwise("Silu", kFloatingOnly, [](Value x) { return x * fn::sigmoid(x); }, input);
+  const auto formula = [](Value x) {
+    const Value gate = fn::sigmoid(x);
+    return fn::with_slope(x * gate, x, fn::mul_add(x * gate, 1 - gate, gate));
+  };
+  return pointwise("Silu", kFloatingOnly, formula, input);
 }
 
 TRIVET_POINTWISE_OP(mish, "mish(Tensor input) -> Tensor", functional, inplace) {
@@ -151,7 +167,7 @@ TRIVET_POINTWISE_OP(hardsigmoid, "hardsigmoid(Tensor input) -> Tensor", function
 }
 
 TRIVET_POINTWISE_OP(hardswish, "hardswish(Tensor input) -> Tensor", functional, inplace) {
-  return pointwise("Hardswish", kFloatingOnly, [](Value x) { return x * hard_sigmoid(x); }, input);
+  return pointwise("Hardswish", kFloatingOnly, [](Value x) { return hard_swish(x); }, input);
 }
 
 TRIVET_POINTWISE_OP(hardshrink, "hardshrink(Tensor input, float lambd=0.5) -> Tensor", function,

@@ -2,9 +2,6 @@
 
 #include "ops/loss.inc"
 
-#include <cmath>
-#include <numbers>
-
 #include "kernel/host.h"
 #include "kernel/submit.h"
 #include "ops/copy.h"
@@ -63,8 +60,6 @@ Value huber(Value error, Value radius) {
   const Value loss = fn::select(size < radius, 0.5 * error * error, radius * (size - 0.5 * radius));
   return fn::with_slope(loss, error, fn::clamp(error, -radius, radius));
 }
-
-const double kLogSqrtTwoPi = 0.5 * std::log(2 * std::numbers::pi);
 
 }  // namespace
 
@@ -133,7 +128,7 @@ TRIVET_OP(binary_cross_entropy,
     const Value yes = fn::max(fn::log(x), -100);
     const Value no = fn::max(fn::log1p(-x), -100);
     const Value loss = fn::with_slope((y - 1) * no - y * yes, y, fn::log1p(-x) - fn::log(x));
-    return weight * fn::attach(loss, x, (x - y) / fn::max(x * (1 - x), 1e-12));
+    return weight * fn::attach(loss, x, (x - y) / fn::max(x * (1 - x), 1e-12F));
   });
   static const Formula kIsProbability([](Value x) { return x >= 0 && x <= 1; });
   const Reduction kind = parse_reduction(reduction);

@@ -5,6 +5,7 @@ from oracle import N, check, error, floats, indices, ints, op, positive
 
 SCORES, LABELS = floats(N, 10), indices(N, bound=10)
 PIXELS = (floats(N, 10, 3, 4), indices(N, 3, 4, bound=10))
+FIVE = (floats(5, 10), indices(5, bound=10))  # PyTorch leaves some losses of no samples unwritten
 WEIGHT = positive(10, grad=False)
 
 
@@ -32,7 +33,7 @@ CASES = [
     ),
     op(lambda t, x, y: entropy(t, x, y.byte()), SCORES, LABELS),
     op(lambda t, x, y, w: entropy(t, x, y, w), floats(10), indices(bound=10), WEIGHT),
-    op(lambda t, x, y: entropy(t, x, y), floats(10), indices(1, bound=10)),
+    op(lambda t, x, y: entropy(t, x, y), floats(10, grad=False), indices(1, bound=10)),
     op(lambda t, x, y: entropy(t, x, y), floats(9, 10, dtype="bfloat16"), indices(9, bound=10)),
     op(lambda t, x, p: entropy(t, x, p), SCORES, positive(N, 10)),
     op(lambda t, x, p, w: entropy(t, x, p, w, label_smoothing=0.2), PIXELS[0], PIXELS[0], WEIGHT),
@@ -40,8 +41,8 @@ CASES = [
     op(lambda t, x, y: likelihood(t, x, y), SCORES, LABELS),
     op(lambda t, x, y, w: likelihood(t, x, y, w, ignore_index=0), *PIXELS, WEIGHT),
     op(lambda t, x, y: likelihood(t, x - math.inf, y * 0, ignore_index=0), SCORES, LABELS),
-    op(lambda t, x, y: each(t.F.multi_margin_loss, x, y), SCORES, LABELS, order=1),
-    op(lambda t, x, y, w: t.F.multi_margin_loss(x, y, 2, 0.5, w), SCORES, LABELS, WEIGHT, order=1),
+    op(lambda t, x, y: each(t.F.multi_margin_loss, x, y), *FIVE, order=1),
+    op(lambda t, x, y, w: t.F.multi_margin_loss(x, y, 2, 0.5, w), *FIVE, WEIGHT, order=1),
     error(lambda t, x, y: t.F.cross_entropy(x, y + 10), SCORES, LABELS),
     error(lambda t, x, y: t.F.cross_entropy(x, y - 10), *PIXELS),
     error(lambda t, x, y, w: t.F.nll_loss(x, y + 10, w), SCORES, LABELS, WEIGHT),

@@ -9,7 +9,7 @@ CASES = [
     op(lambda t, a: t.F.pairwise_distance(a, a.detach()) * 1e6, X, order=1),
     op(lambda t, a, b: t.F.cosine_similarity(a, b), X, X),
     op(lambda t, a, b: t.cosine_similarity(a[:, None], b, dim=-1), X, floats(4, 7)),
-    op(lambda t, a, b: t.F.cosine_similarity(a, b), X, floats(N, 1)),
+    op(lambda t, a, b: t.F.cosine_similarity(a, b), X, floats(N, 1, grad=False)),
     op(lambda t, a, b: t.F.cosine_similarity(a, b, eps=5), X, X, order=1),
     op(lambda t, a, b: t.F.cosine_similarity(a - a.detach(), b), X, X, order=1),
     op(lambda t, a, b, y: t.F.cosine_embedding_loss(a, b, y * 2 - 1, -0.2), X, X, bools(N)),

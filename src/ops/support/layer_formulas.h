@@ -11,6 +11,9 @@ namespace trivet {
 inline constexpr double kSeluScale = 1.0507009873554805;
 inline constexpr double kSeluSaturation = 1.7580993408473766;
 
+// The normal density is exp(-x^2 / 2 - kLogSqrtTwoPi).
+inline constexpr double kLogSqrtTwoPi = 0.9189385332046727;
+
 namespace fn {
 
 // log(1 + exp(x)), without overflow.

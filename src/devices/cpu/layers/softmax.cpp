@@ -23,7 +23,7 @@ namespace {
 constexpr int64_t kElementsPerRange = 1 << 13;
 constexpr int64_t kElementsPerBlock = 1 << 11;
 // Below this size, a row's partial vector and its sums across lanes cost more than a transpose.
-constexpr int64_t kShortRow = 64;
+constexpr int64_t kShortRow = 32;
 
 // One dense row.
 template <class T>
@@ -113,7 +113,7 @@ struct RowBlocks {
       : size(operands[0]->sizes.back()), nest(loops_over_rows(operands)), run(nest.sizes().back()) {
     const bool is_strided = std::abs(operands[0]->strides.back()) > 1;
     if ((size < kShortRow || is_strided) && run >= 4) {
-      width = std::min(run, round_up(ceil_div(kElementsPerBlock, size), 16));
+      width = std::min(run, round_up(ceil_div(kElementsPerBlock, size), 32));
     }
   }
 
