@@ -5,8 +5,12 @@ VENV := $(CACHE)/env
 SETUP := tools/setup.sh "$(VENV)"
 IN_VENV := PATH="$(VENV)/bin:$$PATH"
 
-JOBS ?= $(shell nproc)
-NATIVE ?= OFF
+# Set on the command line; the environment does not reach these.
+JOBS = $(shell nproc)
+NATIVE = OFF
+DATA =
+ARGS =
+
 # One build folder serves every goal; only these need GoogleTest.
 WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
