@@ -217,11 +217,11 @@ TEST_F(ConvolutionTest, WinogradOnRaggedTilesAndAnyPadding) {
 }
 
 TEST_F(ConvolutionTest, WinogradInBlocksOfFilters) {
-  check_winograd(square_layer(1, 1, 460, 195, 3, 3, 1));
+  check_winograd(square_layer(1, 1, 460, 195, 2, 3, 1));
 }
 
 TEST_F(ConvolutionTest, WinogradInSeveralChunksOfAnyLayout) {
-  const Layer layer = square_layer(3, 1, 33, 40, 48, 3, 1);
+  const Layer layer = square_layer(3, 1, 33, 40, 45, 3, 1);
   for (const Target target : kTargets) {
     const ConvolutionCall call = call_for(layer, target, Order::kAny, DType::kFloat32);
     ASSERT_TRUE(winograd::is_faster(call));

@@ -125,15 +125,19 @@ class Tiling {
         across_(ceil_div(tiled_.width(), kTileSize)),
         zeros_(std::max(source_.channels(), tiled_.channels())) {}
 
-  // Visits the tiles in chunks, with their patches transformed and with room for their own
-  // transforms. A chunk's stacks stay in the last cache, yet pay for a pass over the filters.
-  void for_each_chunk(
-      FunctionRef<void(int64_t first, const Stack& patches, const Stack& tiles)> visit) {
+  // A chunk's stacks stay in the last cache, yet pay for a pass over the filters.
+  gemm::Cut chunks() const {
     constexpr int64_t kFewestTiles = 256;
     const int64_t count = tiled_.count() * down_ * across_;
     const int64_t fitting =
         kCachedElements / kPointCount / (source_.channels() + tiled_.channels());
-    const gemm::Cut chunks(count, ceil_div(count, std::max(fitting, kFewestTiles)));
+    return {count, ceil_div(count, std::max(fitting, kFewestTiles))};
+  }
+
+  // Visits each chunk with its patches transformed, and with room for its tiles' transforms.
+  void for_each_chunk(
+      FunctionRef<void(int64_t first, const Stack& patches, const Stack& tiles)> visit) {
+    const gemm::Cut chunks = this->chunks();
     const StackMemory patch_memory(chunks.block * source_.channels());
     const StackMemory tile_memory(chunks.block * tiled_.channels());
     for (int64_t index = 0; index < chunks.count; ++index) {
@@ -173,10 +177,10 @@ class Tiling {
 class FilterBlocks {
  public:
   // `weight` is [c_in, c_out, 3, 3], and the target's channels are along `dim`.
-  FilterBlocks(Operand weight, int64_t dim)
+  FilterBlocks(Operand weight, int64_t dim, int64_t chunk_size)
       : weight_(std::move(weight)),
         dim_(dim),
-        blocks_(weight_.sizes[dim], block_count(), kFewestChannels),
+        blocks_(weight_.sizes[dim], block_count(chunk_size), kFewestChannels),
         memory_(weight_.sizes[1 - dim] * blocks_.block) {}
 
   // Visits each block as [source channels, target channels].
@@ -195,9 +199,10 @@ class FilterBlocks {
   }
 
  private:
-  int64_t block_count() const {
+  // Each block is another pass over the chunk's patches, so it should not be smaller than they are.
+  int64_t block_count(int64_t chunk_size) const {
     const int64_t fitting = kCachedElements / kPointCount / weight_.sizes[1 - dim_];
-    return ceil_div(weight_.sizes[dim_], std::max(fitting, 4 * kFewestChannels));
+    return ceil_div(weight_.sizes[dim_], std::max({fitting, chunk_size, 4 * kFewestChannels}));
   }
 
   Operand weight_;
@@ -207,7 +212,8 @@ class FilterBlocks {
   int64_t held_ = -1;
 };
 
-void compute_image(Tiling tiling, FilterBlocks blocks, const Operand& bias) {
+void compute_image(Tiling tiling, const Operand& weight, int64_t target_dim, const Operand& bias) {
+  FilterBlocks blocks(weight, target_dim, tiling.chunks().block);
   const float* bias_data = bias.defined() ? bias.data<float>() : nullptr;
   tiling.for_each_chunk([&](int64_t first, const Stack& patches, const Stack& tiles) {
     blocks.for_each([&](Range channels, const Stack& filters) {
@@ -257,7 +263,7 @@ bool is_faster(const ConvolutionCall& call) {
   }
   // Costs in the time of a multiply-add.
   constexpr double kPerTileChannel = 600;
-  constexpr double kPerFilter = 1600;
+  constexpr double kPerFilter = 1200;
   constexpr double kFixed = 4e6;
   return (kPointCount * tiles + kPerFilter) * filters + kPerTileChannel * tiles * channels +
              kFixed <
@@ -269,11 +275,11 @@ void convolve(const ConvolutionCall& call) {
   const Shape& padding = call.window.padding;
   const Operand weight = call.weight.transpose(0, 1);
   if (call.target == Target::kOutput) {
-    return compute_image({call.input, call.output, padding}, {weight, 1}, call.bias);
+    return compute_image({call.input, call.output, padding}, weight, 1, call.bias);
   }
   // The input's gradient is a convolution of the output's, with flipped filters.
   const Shape mirrored{kFilterSize - 1 - padding[0], kFilterSize - 1 - padding[1]};
-  compute_image({call.output, call.input, mirrored}, {weight.flip(2).flip(3), 0}, call.bias);
+  compute_image({call.output, call.input, mirrored}, weight.flip(2).flip(3), 0, call.bias);
 }
 
 }  // namespace trivet::cpu::winograd

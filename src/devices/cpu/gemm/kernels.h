@@ -42,6 +42,7 @@ struct BlockProduct {
   B b;
   Indexed<const T> addend;  // optional; may be `c` itself
   Indexed<T> c;
+  int64_t a_step = 0;  // between the columns of `a`, if it is known to be uniform
 };
 template <class T>
 using PanelProduct = BlockProduct<T, Panels<const T>>;

@@ -79,15 +79,17 @@ HWY_INLINE void store_tile(const PanelProduct<T>& p, int64_t row, int64_t column
 }
 
 // A strip is a row of tiles. Its rows of `a` stay in L1 while the panels of `b` stream from L2.
-template <class T, int kRows, int kVectors>
+// A kStep above 0 promises that `a` moves by it and that `b` is packed, which saves instructions.
+template <class T, int kRows, int kVectors, int kStep = 0>
 HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range panels) {
   const hn::ScalableTag<T> d;
   using V = hn::Vec<decltype(d)>;
   const T* a[kRows];
   for (int i = 0; i < kRows; ++i) {
-    a[i] = p.a.data + p.a.rows[row + i];
+    a[i] = p.a.data + p.a.rows[row + i] + (kStep > 0 ? p.a.columns[0] : 0);
     asm("" : "+r"(a[i]));  // or the compiler redoes this addition inside the loop
   }
+  const int64_t b_step = kStep > 0 ? kPanelWidth<T> : p.b.row_stride;
 
   for (int64_t panel = panels.first; panel < panels.end(); ++panel) {
     const int64_t column = panel * kPanelWidth<T>;
@@ -97,15 +99,15 @@ HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range pa
       for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::Zero(d);
     }
     for (const Range& run : p.runs) {
-      const int64_t b_step = p.b.row_stride;
       const T* b = p.b.data + panel * p.b.panel_stride + run.first * b_step;
-      const int64_t* const end = p.a.columns + run.end();
+      const int64_t end = run.end();
       HWY_UNROLL(4)
-      for (const int64_t* k = p.a.columns + run.first; k != end; ++k, b += b_step) {
+      for (int64_t k = run.first; k < end; ++k, b += b_step) {
+        const int64_t offset = kStep > 0 ? k * kStep : p.a.columns[k];
         V b_row[kVectors];
         for (int j = 0; j < kVectors; ++j) b_row[j] = hn::LoadU(d, b + j * kLanes<T>);
         for (int i = 0; i < kRows; ++i) {
-          const V factor = hn::Set(d, a[i][*k]);
+          const V factor = hn::Set(d, a[i][offset]);
           for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, b_row[j], sums[i][j]);
         }
       }
@@ -125,6 +127,11 @@ HWY_INLINE void multiply_strip_of(int64_t rows, int64_t vectors, const PanelProd
     if (vectors < kVectors) {
       return multiply_strip_of<T, kRows, kVectors - 1>(kRows, vectors, p, row, panels);
     }
+  }
+  if constexpr (kRows == kTileRows && kVectors == kPanelVectors) {
+    const int64_t step = p.b.row_stride == kPanelWidth<T> ? p.a_step : 0;
+    if (step == 1) return multiply_strip<T, kRows, kVectors, 1>(p, row, panels);
+    if (step == kTileRows) return multiply_strip<T, kRows, kVectors, kTileRows>(p, row, panels);
   }
   multiply_strip<T, kRows, kVectors>(p, row, panels);
 }

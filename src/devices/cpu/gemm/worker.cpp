@@ -84,9 +84,9 @@ class Worker {
       for_each_stretch([&](Range stretch, List<Range> runs) {
         if (runs.empty() && addend.data == sums.data) return;
         const int64_t row = stretch.first;
-        const PanelProduct<T> product{stretch.count,      columns(), runs,
-                                      from_row(a_, row),  b,         from_row(addend, row),
-                                      from_row(sums, row)};
+        const PanelProduct<T> product{stretch.count,       columns(), runs,
+                                      from_row(a_, row),   b,         from_row(addend, row),
+                                      from_row(sums, row), a_step_};
         plan_.packs_a ? multiply_packing_a(product) : kernels_.multiply_tiles(product);
       });
       addend = for_reading(sums);
@@ -150,6 +150,7 @@ class Worker {
   void multiply_packing_a(const PanelProduct<T>& whole) {
     T* packed = memory_.packed_a.data();
     PanelProduct<T> part = whole;
+    part.a_step = kTileRows;
     part.a = {packed, memory_.packed_rows.data(), memory_.packed_depth.data()};
     for (int64_t row = 0; row < whole.rows; row += kPackedRows) {
       part.rows = std::min(kPackedRows, whole.rows - row);
@@ -230,6 +231,7 @@ class Worker {
   const Plan& plan_;
   const Task& task_;
   Workspace<T>& memory_;
+  const int64_t a_step_ = layout_.depth.uniform_step(&Offsets::a).value_or(0);
 
   Indexed<const T> a_{};
   Indexed<const T> b_{};
