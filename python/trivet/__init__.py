@@ -50,7 +50,7 @@ from ._C import (
     uint64,
 )
 from ._creation import as_tensor, asarray, frombuffer, is_storage, is_tensor
-from ._functional import _assert, tensordot, typename
+from ._functional import _assert, broadcast_shapes, tensordot, typename
 from ._limits import finfo, iinfo
 from ._printing import set_printoptions
 from ._selection import nonzero, unique, unique_consecutive
@@ -88,5 +88,11 @@ cfloat, cdouble = complex64, complex128
 newaxis = None
 
 __getattr__ = _lazy.importer(
-    __name__, {"save": "serialization", "load": "serialization", "*Storage": "storage"}
+    __name__,
+    {
+        "serialization": ["save", "load"],
+        "storage": ["*Storage"],
+        "linalg": ["det", "inverse", "logdet", "matrix_power", "pinverse", "slogdet"],
+        "utils.dlpack": ["to_dlpack"],
+    },
 )

@@ -8,6 +8,11 @@ from . import _C
 from ._tensor import Tensor
 
 
+def broadcast_shapes(*shapes: Any) -> _C.Size:
+    blanks = [_C.empty(shape, device="meta") for shape in ((), *shapes)]
+    return _C.broadcast_tensors(blanks)[0].shape
+
+
 def tensordot(a: Tensor, b: Tensor, dims: Any = 2) -> Tensor:
     if isinstance(dims, Tensor):
         dims = dims.item() if dims.numel() == 1 else dims.tolist()

@@ -15,12 +15,12 @@ def _submodule(package: str, name: str) -> Any:
         return None
 
 
-def importer(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """Makes a module's `__getattr__`. `homes` maps a name, or "*suffix", to its submodule."""
+def importer(package: str, homes: Mapping[str, list[str]]) -> Callable[[str], Any]:
+    """Makes a module's `__getattr__`. `homes` lists the names, or "*suffix", of submodules."""
 
     def find(name: str) -> Any:
-        for pattern, home in homes.items():
-            if name == pattern or (pattern.startswith("*") and name.endswith(pattern[1:])):
+        for home, patterns in homes.items():
+            if any(name.endswith(p[1:]) if p[0] == "*" else name == p for p in patterns):
                 return getattr(_submodule(package, home), name, None)
         is_public = name.isidentifier() and not name.startswith("__")
         return _submodule(package, name) if is_public else None

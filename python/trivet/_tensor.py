@@ -30,6 +30,15 @@ def _write_data(tensor: Tensor, data: Tensor) -> None:
     _C.internal.set_data(tensor, data)
 
 
+def _linalg_method(name: str) -> Callable[..., Any]:
+    def method(self: Tensor, *args: Any, **kwargs: Any) -> Any:
+        from . import linalg
+
+        return getattr(linalg, name)(self, *args, **kwargs)
+
+    return method
+
+
 def _copy_storage(storage: _C.UntypedStorage, memo: dict[Any, Any]) -> _C.UntypedStorage:
     """Copies each storage once. The memo keeps the original, so that its identity is not reused."""
     key = (_C.UntypedStorage, storage._cdata)
@@ -46,6 +55,13 @@ class Tensor(_C.TensorBase):
     layout = _C.strided
     is_sparse = is_quantized = is_nested = False
     data = property(_read_data, _write_data)
+
+    det = _linalg_method("det")
+    inverse = _linalg_method("inverse")
+    logdet = _linalg_method("logdet")
+    matrix_power = _linalg_method("matrix_power")
+    pinverse = _linalg_method("pinverse")
+    slogdet = _linalg_method("slogdet")
     nonzero = _selection.nonzero
     unique = _selection.unique
     unique_consecutive = _selection.unique_consecutive

@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _C
 from ._C import matmul as matmul
+from ._functional import broadcast_shapes
 from ._limits import finfo
 from ._tensor import Tensor
 from .autograd import Function
@@ -37,6 +38,13 @@ class SVD(NamedTuple):
 class Slogdet(NamedTuple):
     sign: Tensor
     logabsdet: Tensor
+
+
+class Lstsq(NamedTuple):
+    solution: Tensor
+    residuals: Tensor
+    rank: Tensor
+    singular_values: Tensor
 
 
 def _check_matrices(name: str, A: Tensor, square: bool = False) -> None:
@@ -100,7 +108,7 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
             "linalg.solve: B must have A's dtype and number of rows, "
             f"got {A.dtype} {list(A.shape)} and {B.dtype} {list(B.shape)}"
         )
-    batch = _C.broadcast_tensors(A[..., :0, :0], columns[..., :0, :0])[0].shape[:-2]
+    batch = broadcast_shapes(A.shape[:-2], columns.shape[:-2])
     X = LinalgSolve.apply(A.expand(*batch, -1, -1), columns.expand(*batch, -1, -1))
     return X.squeeze(-1) if is_vector else X
 
@@ -108,6 +116,32 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
 def inv(A: Tensor) -> Tensor:
     _check_matrices("inv", A, square=True)
     return LinalgSolve.apply(A, _identity(A.shape[-1], A).expand(A.shape))
+
+
+inverse = inv
+
+
+def solve_triangular(
+    A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
+) -> Tensor:
+    _check_matrices("solve_triangular", A, square=True)
+    _check_matrices("solve_triangular", B)
+    triangle = A.triu(int(unitriangular)) if upper else A.tril(-unitriangular)
+    if unitriangular:
+        triangle = triangle + _identity(A.shape[-1], A)
+    batch = broadcast_shapes(A.shape[:-2], B.shape[:-2])
+    return solve(triangle, B.expand(*batch, -1, -1), left=left)
+
+
+def matrix_power(input: Tensor, n: int) -> Tensor:
+    if input.ndim < 2 or input.shape[-1] != input.shape[-2]:
+        raise RuntimeError(f"matrix_power: expected square matrices, got shape {list(input.shape)}")
+    if n < 0:
+        return matrix_power(inv(input), -n)
+    if n < 2:
+        return (input if n else _identity(input.shape[-1], input).expand(input.shape)).clone()
+    even = matrix_power(input @ input, n // 2)
+    return even @ input if n % 2 else even
 
 
 class LinalgSlogdet(Function):
@@ -125,6 +159,11 @@ class LinalgSlogdet(Function):
 def slogdet(A: Tensor) -> Slogdet:
     _check_matrices("slogdet", A, square=True)
     return Slogdet(*LinalgSlogdet.apply(A))
+
+
+def logdet(input: Tensor) -> Tensor:
+    sign, logabsdet = slogdet(input)
+    return logabsdet.masked_fill(sign < 0, math.nan)
 
 
 class LinalgDet(Function):
@@ -160,8 +199,8 @@ class LinalgCholesky(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         (L,) = ctx.saved_tensors
-        inverse = inv(L)
-        return inverse.mT @ (_mirror_lower(L.mT @ grad) / 2) @ inverse
+        undo = inv(L)
+        return undo.mT @ (_mirror_lower(L.mT @ grad) / 2) @ undo
 
 
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
@@ -279,6 +318,21 @@ def pinv(A: Tensor, *, atol: float | None = None, rtol: float | None = None) -> 
     U, S, Vh = svd(A, full_matrices=False)
     kept = _is_significant(S, A, atol, rtol)
     return (Vh.mT * (kept / _C.where(kept, S, 1.0)).unsqueeze(-2)) @ U.mT
+
+
+def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
+    return pinv(input, rtol=rcond)
+
+
+def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | None = None) -> Lstsq:
+    """Through the SVD, so every driver gives the solution of least norm, and all four results."""
+    is_vector = B.ndim == A.ndim - 1
+    columns = B.unsqueeze(-1) if is_vector else B
+    X, S = pinv(A, rtol=rcond) @ columns, svdvals(A)
+    rank = _is_significant(S, A, None, rcond).sum(-1)
+    has_residuals = A.shape[-2] > A.shape[-1] and (rank == A.shape[-1]).all()
+    residuals = (A @ X - columns).square().sum(-2) if has_residuals else A.new_empty(0)
+    return Lstsq(X.squeeze(-1) if is_vector else X, residuals, rank, S)
 
 
 def cross(input: Tensor, other: Tensor, *, dim: int = -1) -> Tensor:

@@ -130,6 +130,11 @@ TRIVET_OP(tensor_requires_grad, "requires_grad_(Tensor input, bool requires_grad
   return input;
 }
 
+TRIVET_OP(tensor_detach, "detach_(Tensor input) -> Tensor", function, method) {
+  forget_history(input);
+  return input;
+}
+
 TRIVET_OP(tensor_data, "data(Tensor input) -> Tensor", internal) { return data_of(input); }
 
 TRIVET_OP(tensor_set_data, "set_data(Tensor input, Tensor data) -> ()", internal) {

@@ -180,8 +180,7 @@ Gradients FunctionNode::backward(Gradients& output_gradients, List<bool> /*neede
                  "function {} returned a gradient at position {}, where forward took no tensor",
                  class_name, i + 1);
     TRIVET_CHECK(gradient.is_none() || is_tensor(gradient),
-                      "function {} must return tensors or None, got {}", class_name,
-                      class_of(gradient));
+                 "function {} must return tensors or None, got {}", class_name, class_of(gradient));
     if (is_wanted) gradients.push_back(gradient.is_none() ? Tensor() : tensor_of(gradient));
   }
   return gradients;

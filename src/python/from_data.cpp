@@ -190,14 +190,18 @@ Tensor tensor_from_data(nb::handle data, const TensorOptions& options) {
 
 Tensor legacy_tensor(const nb::tuple& arguments, const TensorOptions& options) {
   const OpScope scope("new");
+  const DType dtype = options.dtype.value_or(default_dtype());
   nb::object given_sizes = arguments;
   if (arguments.size() == 1) {
     const nb::object only = arguments[0];
     if (is_tensor(only)) return alias_of(tensor_of(only));
+    if (nb::hasattr(only, "untyped")) {  // a storage
+      return nb::cast<Tensor>(only.attr("untyped")().attr("_as_tensor")(to_python(dtype)));
+    }
     if (is_size(only)) {
       given_sizes = only;
     } else if (is_nested(only)) {
-      return tensor_from_data(only, options);
+      return tensor_from_data(only, {dtype, options.device});
     }
   }
   Shape sizes;
@@ -207,7 +211,7 @@ Tensor legacy_tensor(const nb::tuple& arguments, const TensorOptions& options) {
     sizes.push_back(*size);
   }
   if (arguments.size() == 0) sizes.push_back(0);
-  return Tensor::empty(sizes, options.dtype.value_or(default_dtype()), options.resolved_device());
+  return Tensor::empty(sizes, dtype, options.resolved_device());
 }
 
 void bind_from_data(nb::module_& module) {

@@ -10,7 +10,7 @@ namespace trivet::python {
 DType dtype_of_data(nb::handle data);
 // Always a copy, with no history.
 Tensor tensor_from_data(nb::handle data, const TensorOptions& options);
-// `Tensor(2, 3)`, `FloatTensor([2, 3])` and the like, where numbers are sizes. The dtype is given.
+// `Tensor(2, 3)`, `FloatTensor([2, 3])` and the like, where numbers are sizes.
 Tensor legacy_tensor(const nb::tuple& arguments, const TensorOptions& options);
 
 }  // namespace trivet::python

@@ -21,6 +21,7 @@ struct OpObject {
   PyObject head;
   vectorcallfunc vectorcall;
   PyObject* dict;
+  PyObject* weak_references;
   std::vector<Overload>* overloads;
 };
 
@@ -90,9 +91,10 @@ PyObject* represent(PyObject* op) {
 }
 
 PyTypeObject* make_op_type(bool binds_self) {
-  static std::array<PyMemberDef, 3> members{{
+  static std::array<PyMemberDef, 4> members{{
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(OpObject, vectorcall), READONLY},
       {"__dictoffset__", T_PYSSIZET, offsetof(OpObject, dict), READONLY},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(OpObject, weak_references), READONLY},
   }};
   static std::array<PyMethodDef, 2> methods{{{"__reduce__", qualified_name, METH_NOARGS}}};
   std::vector<PyType_Slot> slots{slot(Py_tp_call, PyVectorcall_Call), slot(Py_tp_repr, represent),

@@ -45,7 +45,7 @@ PyTypeObject* as_tensor_class(nb::handle object) {
 
 PyObject* construct(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
   return guarded([&] {
-    TensorOptions options{default_dtype()};
+    TensorOptions options;
     if (keywords != nullptr) {
       for (const auto [name, value] : nb::borrow<nb::dict>(keywords)) {
         TRIVET_CHECK_TYPE(PyUnicode_CompareWithASCIIString(name.ptr(), "device") == 0,

@@ -47,7 +47,7 @@ CASES = [
     op(lambda t: t.zeros(2, layout=t.strided, device="cpu", pin_memory=False, dtype=None)),
     op(lambda t: t.ones(2, requires_grad=True, device=t.device("cpu"))),
     op(lambda t: t.meshgrid(t.arange(2), t.arange(3), indexing="ij")),
-    op(lambda t: (t.full((2,), 2**63, dtype=t.float64), t.ones(2).sum(0, np.bool_(True)))),
+    op(lambda t: (t.full((2,), 2**63, dtype=t.float64), t.full((2,), np.int8(3)))),
     op(lambda t, x: (np.float64(2) * x, x * np.float64(2), np.int32(1) - x, x ** np.int64(2)), X),
     op(lambda t, x: (x + np.ones(3), np.float32(0) < x), floats(2, 3, grad=False)),
     op(lambda t, x: (-x, +x, abs(x)), X, order=1),

@@ -71,6 +71,12 @@ def test_forbidden_writes(t):
 
 
 @like_torch
+def test_detaching_in_place(t):
+    y = leaf(t) * 2
+    return refusal(y[1:].detach_), y.detach_() is y, y, y.grad_fn
+
+
+@like_torch
 def test_versions(t):
     x = leaf(t)
     seen, unseen = x.exp(), x.exp()
@@ -242,3 +248,41 @@ def test_threads_share_a_leaf_and_keep_their_own_modes():
         for thread in threads:
             thread.join()
     assert x.grad.min() == x.grad.max() == 80
+
+
+@like_torch
+def test_functional(t):
+    x, y, functional = t.tensor([1.0, 2.0]), t.tensor([[3.0, 4.0]]), t.autograd.functional
+
+    def both(x, y):
+        return (x * y).sin(), x.square().sum()
+
+    def cubic(x):
+        return (x**3).prod()
+
+    return (
+        functional.jacobian(t.exp, x),
+        functional.jacobian(both, (x, y)),
+        functional.jacobian(cubic, leaf(t), create_graph=True),
+        functional.hessian(cubic, x),
+        functional.hessian(lambda x, y: (x * y).exp().sum(), (x, y)),
+        functional.vjp(both, (x, y), (y, t.tensor(2.0))),
+        functional.jvp(both, (x, y), (x, y)),
+        functional.hvp(cubic, x, y[0]),
+    )
+
+
+@like_torch
+def test_gradcheck(t):
+    class Wrong(t.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x * 2)
+        backward = staticmethod(lambda ctx, gradient: gradient * 3)
+
+    x, autograd = leaf(t).double(), t.autograd
+    with pytest.raises(RuntimeError, match="Jacobian mismatch"):
+        autograd.gradcheck(Wrong.apply, x)
+    return (
+        autograd.gradcheck(lambda x, n: (x**n, x.long()), (x + 0.5, 3)),
+        autograd.gradgradcheck(t.sin, (x,)),
+        autograd.gradcheck(Wrong.apply, x, raise_exception=False),
+    )

@@ -158,7 +158,14 @@ def test_storages(t):
     whole, part = x.new().set_(storage), x.new().set_(storage, 1, (2, 2), (1, 2))
     x[1] = 9
     shared = storage._cdata == x.untyped_storage()._cdata
-    return whole, part, shared, storage.nbytes(), x[2:].data_ptr() - storage.data_ptr()
+    return (
+        whole,
+        part,
+        t.ShortTensor(x.storage()),
+        shared,
+        storage.nbytes(),
+        x[2:].data_ptr() - storage.data_ptr(),
+    )
 
 
 def test_a_storage_is_a_buffer_with_bounds():

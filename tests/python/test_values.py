@@ -55,7 +55,12 @@ def test_size(t):
     size = t.ones(2, 3, 4).shape
     derived = [size, size[1:], size + (1,), (1,) + size, size * 2, t.Size(), t.Size([t.tensor(1)])]  # noqa: RUF005
     facts = size == (2, 3, 4), hash(size) == hash((2, 3, 4)), size.numel(), size[-1]
-    return list(map(repr, derived)), facts, refusal(lambda: t.Size([1.0]))
+    return (
+        list(map(repr, derived)),
+        facts,
+        refusal(lambda: t.Size([1.0])),
+        repr(t.broadcast_shapes((2, 1), 3)),
+    )
 
 
 def test_values_survive_pickling_and_copying():

@@ -23,4 +23,4 @@ __all__ = [
     "set_grad_enabled",
 ]
 
-__getattr__ = _lazy.importer(__name__, {})
+__getattr__ = _lazy.importer(__name__, {"_gradcheck": ["gradcheck", "gradgradcheck"]})

@@ -10,7 +10,7 @@ from .._tensor import Tensor
 from .anomaly_mode import watching
 
 
-def _as_tuple(tensors: Any) -> tuple[Any, ...]:
+def as_tuple(tensors: Any) -> tuple[Any, ...]:
     if tensors is None:
         return ()
     if isinstance(tensors, Tensor):
@@ -31,10 +31,10 @@ def backward(
     inputs: Any = None,
 ) -> None:
     """Adds gradients to the `.grad` of the leaves that `tensors` depend on, or only of `inputs`."""
-    wanted = _as_tuple(inputs)
+    wanted = as_tuple(inputs)
     if inputs is not None and not wanted:
         raise RuntimeError("backward: inputs must not be empty")
-    roots, gradients = _as_tuple(tensors), _as_tuple(grad_tensors)
+    roots, gradients = as_tuple(tensors), as_tuple(grad_tensors)
     with watching(roots):
         _C.run_backward(roots, gradients, wanted, *_modes(retain_graph, create_graph))
 
@@ -53,8 +53,8 @@ def grad(
     """Returns the gradients of `inputs`, and leaves every `.grad` alone."""
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True needs allow_unused to be True or None")
-    wanted = _as_tuple(inputs)
-    roots, gradients = _as_tuple(outputs), _as_tuple(grad_outputs)
+    wanted = as_tuple(inputs)
+    roots, gradients = as_tuple(outputs), as_tuple(grad_outputs)
     with watching(roots):
         found = list(_C.run_grad(roots, gradients, wanted, *_modes(retain_graph, create_graph)))
     for i in [i for i, gradient in enumerate(found) if gradient is None]:

@@ -8,7 +8,7 @@ from .._C import Node
 from .._tensor import Tensor
 from ..utils.hooks import RemovableHandle, add_hook
 
-__all__ = ["Node", "saved_tensors_hooks"]
+__all__ = ["Node", "save_on_cpu", "saved_tensors_hooks"]
 
 
 def _register_hook(self: Node, hook: Callable[..., Any]) -> RemovableHandle:
@@ -33,3 +33,8 @@ class saved_tensors_hooks:
 
     def __exit__(self, *exception: object) -> None:
         _C.pop_saved_tensor_hooks()
+
+
+class save_on_cpu(saved_tensors_hooks):
+    def __init__(self, pin_memory: bool = False, device_type: str = "cuda") -> None:
+        super().__init__(lambda x: (x.cpu(), x.device), lambda packed: packed[0].to(packed[1]))
