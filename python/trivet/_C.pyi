@@ -12,8 +12,6 @@ from ._ops import __all__ as __all__
 from ._tensor import Tensor
 
 _Subclass = TypeVar("_Subclass")
-_Device = device
-_DType = dtype
 
 version: str
 nn: FunctionalOps
@@ -63,6 +61,10 @@ class device:
     def __init__(self, type: DeviceLike, index: int | None = None) -> None: ...
     def __enter__(self) -> device: ...
     def __exit__(self, *exception: object) -> None: ...
+
+# For use where an attribute hides the class.
+_Device = device
+_DType = dtype
 
 class Size(tuple[int, ...]):
     @overload

@@ -307,7 +307,7 @@ def svdvals(A: Tensor) -> Tensor:
 def _is_significant(S: Tensor, A: Tensor, atol: float | None, rtol: float | None) -> Tensor:
     if rtol is None:
         rtol = 0 if atol else max(A.shape[-2:]) * finfo(A.dtype).eps
-    return S > (S[..., :1] * rtol).clamp(min=atol or 0)
+    return S.gt((S[..., :1] * rtol).clamp(min=atol or 0))
 
 
 def matrix_rank(A: Tensor, *, atol: float | None = None, rtol: float | None = None) -> Tensor:

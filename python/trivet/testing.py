@@ -18,21 +18,10 @@ _TOLERANCES = {
 }
 
 
-def _as_tensors(actual: Any, expected: Any) -> tuple[Tensor, Tensor]:
-    """Plain numbers are compared in double precision, whatever their kinds."""
-    numbers = [x for x in (actual, expected) if isinstance(x, (int, float, complex))]
-    dtype = None
-    if len(numbers) == 2:
-        dtype = _C.promote_types(*(_python_dtype(x) for x in numbers))
-    elif numbers or isinstance(actual, Tensor) != isinstance(expected, Tensor):
-        raise TypeError(f"cannot compare {type(actual).__name__} with {type(expected).__name__}")
-    return as_tensor(actual, dtype).detach(), as_tensor(expected, dtype).detach()
-
-
-def _python_dtype(number: complex) -> _C.dtype:
-    if isinstance(number, int):
-        return _C.int64
-    return _C.float64 if isinstance(number, float) else _C.complex128
+def _as_tensor(value: Any) -> Tensor:
+    """Python's numbers keep their double precision."""
+    dtype: Any = type(value) if type(value) in (float, complex) else None
+    return as_tensor(value, dtype).detach()
 
 
 def _pairs(actual: Any, expected: Any, path: str) -> Iterator[tuple[Tensor, Tensor, str]]:
@@ -43,9 +32,11 @@ def _pairs(actual: Any, expected: Any, path: str) -> Iterator[tuple[Tensor, Tens
     elif all(isinstance(x, Sequence) and not isinstance(x, str) for x in (actual, expected)):
         if len(keys := range(len(actual))) != len(expected):
             raise AssertionError(f"the lengths{path} differ: {len(actual)} and {len(expected)}")
+    elif isinstance(actual, Tensor) != isinstance(expected, Tensor):
+        raise TypeError(f"cannot compare {type(actual).__name__} with {type(expected).__name__}")
     else:
         if actual is not None or expected is not None:
-            yield *_as_tensors(actual, expected), path
+            yield _as_tensor(actual), _as_tensor(expected), path
         return
     for key in keys:
         yield from _pairs(actual[key], expected[key], f"{path or ' at '}[{key!r}]")

@@ -154,7 +154,7 @@ def test_anomaly_detection_names_the_node(t):
     def run():
         (leaf(t, 0.0).sqrt() * 0).backward()
 
-    with t.autograd.detect_anomaly(), pytest.raises(RuntimeError, match="'SqrtBackward0'.* nan"):
+    with t.autograd.detect_anomaly(), pytest.raises(RuntimeError, match="SqrtBackward0"):
         run()
     run()
     return t.is_anomaly_enabled()

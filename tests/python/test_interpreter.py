@@ -32,7 +32,7 @@ def test_a_warning_goes_to_the_users_line_and_can_be_an_error():
     "step",
     [
         "x @ x",
-        "y = x[0] * 2; y.register_hook(lambda g: [i for i in range(10**5)] and g); y.sum().backward()",
+        "y = x[0] * 2; y.register_hook(lambda g: time.sleep(0.01)); y.sum().backward()",
     ],
     ids=["in a kernel", "in a hook"],
 )

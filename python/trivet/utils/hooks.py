@@ -28,7 +28,9 @@ class RemovableHandle:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         hooks, self.id = state[:2]
         dicts = [hooks, *(state[2] if len(state) > 2 else ())]
-        references: list[Any] = [weakref.ref(OrderedDict() if one is None else one) for one in dicts]
+        references: list[Any] = [
+            weakref.ref(OrderedDict() if one is None else one) for one in dicts
+        ]
         self.hooks_dict_ref, self.extra_dict_ref = references[0], tuple(references[1:])
         RemovableHandle.next_id = max(RemovableHandle.next_id, self.id + 1)
 
