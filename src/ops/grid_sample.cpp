@@ -130,7 +130,7 @@ Taps combined(const Taps& outer, const Taps& inner, int64_t inner_size) {
 // The weighted sums, as [batch, channels, points], of `image`, which is [batch, channels, pixels].
 Tensor blend(const Tensor& image, const Taps& taps) {
   const Shape& sizes = taps.indices.sizes;
-  const Tensor inside = image.new_empty({sizes[0], 1, sizes[1], sizes[2]}, DType::kBool);
+  const Tensor inside = image.new_empty({sizes[0], 1, sizes[1], sizes[2]});
   const Tensor pixels = inside.similar(DType::kInt64);
   run_map(formula_of([](Value index) { return Values{index >= 0, fn::max(index, 0)}; }),
           DType::kInt64, {taps.indices.unsqueeze(1)}, {inside.operand(), pixels.operand()});

@@ -132,7 +132,7 @@ class FilterTables {
     static const Formula kShare(
         [](Value weight, Value total) { return fn::select(total == 0, 0, weight / total); });
     const double reach = (cubic ? 2 : 1) * std::max(axis_.scale, 1.0);
-    allocate(std::min(2 * static_cast<int64_t>(std::ceil(reach)) + 1, axis_.input_size));
+    allocate(std::min(2 * static_cast<int64_t>(std::ceil(reach)), axis_.input_size) + 1);
     weights = Operand::empty(sources.sizes, dtype_, device_);
     run_map(cubic ? kCubic : kLinear, dtype_, {tap(), output(), axis_.scale, last()},
             {sources, weights});
@@ -154,8 +154,11 @@ Tensor filter_axes(const Tensor& input, List<Axis> axes, Method method, bool ant
                                  : compute_dtype(input.dtype());
   const MemoryFormat format = input.operand().suggested_format();
   Tensor output = to_dtype(input, dtype);
-  // The last dim goes first: its gathers are the slowest, and enlarging leaves them least to do.
-  for (int64_t i = std::ssize(axes) - 1; i >= 0; --i) {
+  // The last dim's gathers are the slowest, so it goes when the data is smallest. Bytes are rounded
+  // after each dim, and keep PyTorch's order.
+  const bool from_last = is_bytes || axes.back().output_size >= axes.back().input_size;
+  for (int64_t step = 0; step < std::ssize(axes); ++step) {
+    const int64_t i = from_last ? std::ssize(axes) - 1 - step : step;
     const Axis& axis = axes[i];
     const bool ignores_scale = method == Method::kLinear || antialias;
     if (axis.input_size == axis.output_size && (axis.scale == 1 || ignores_scale)) continue;

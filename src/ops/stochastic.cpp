@@ -3,6 +3,7 @@
 #include "ops/stochastic.inc"
 
 #include "ops/activation.h"
+#include "ops/copy.h"
 #include "ops/factory.h"
 #include "ops/order.h"
 #include "ops/random.h"
@@ -19,7 +20,7 @@ TRIVET_OP(rrelu,
           function, functional, inplace) {
   TRIVET_CHECK(lower <= upper, "lower must not exceed upper, got {} and {}", lower, upper);
   check_floating(input, "input");
-  if (!training) return leaky_relu(input, (lower + upper) / 2);
+  if (!training) return leaky_relu(contiguous(input), (lower + upper) / 2);
   const auto leak = [](Value x, Value slope) { return fn::select(x > 0, x, x * slope); };
   return pointwise("RreluWithNoise", kFloatingOnly, leak, input,
                    uniform_(input.similar(), lower, upper))

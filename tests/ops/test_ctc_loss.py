@@ -5,7 +5,10 @@ LOGITS, ROWS, JOINED = floats(8, 3, 4), ints(3, 3, low=1, high=4), ints(5, low=0
 
 
 def ctc(steps, lengths, **options):
-    return lambda t, x, y: t.F.ctc_loss(x.log_softmax(-1), y, steps, lengths, **options)
+    # PyTorch misreads joined targets that have gaps.
+    return lambda t, x, y: t.F.ctc_loss(
+        x.log_softmax(-1), y.contiguous(), steps, lengths, **options
+    )
 
 
 CASES = [

@@ -8,15 +8,21 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import trivet
 from trivet import Tensor
 from trivet._C import nn as ops
-from trivet._C.nn import *  # noqa: F403
 
 from ._reduction import chosen_reduction
 from .common_types import OptionalSizes, Ratios, Sizes
+
+if TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any: ...
+
+else:
+    from trivet._C.nn import *  # noqa: F403
 
 # Activations and dropout
 

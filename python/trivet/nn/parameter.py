@@ -41,8 +41,8 @@ class Parameter(Tensor, metaclass=_Marked):
             memo[id(self)] = type(self)(self.data.clone(), self.requires_grad)
         return memo[id(self)]
 
-    def __repr__(self) -> str:
-        return f"Parameter containing:\n{super().__repr__()}"
+    def __repr__(self, **options: Any) -> str:
+        return f"Parameter containing:\n{super().__repr__(**options)}"
 
 
 class Buffer(Tensor, metaclass=_Marked):
@@ -72,16 +72,18 @@ class UninitializedTensorMixin:
         self.data = trivet.empty(shape, device=device, dtype=dtype or self.data.dtype)
         self.__class__ = self.cls_to_become
 
-    @property
-    def shape(self) -> Any:
+    def _unknown_shape(self) -> Any:
         raise RuntimeError("a lazy module's tensors have no shape until it has seen an input")
+
+    shape: Any = property(_unknown_shape)
 
     @classmethod
     def __torch_function__(
         cls, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         name = getattr(function, "__name__", "")
-        if name not in _NEEDS_NO_ELEMENTS:
+        is_attribute = hasattr(Tensor, name) and not callable(getattr(Tensor, name))
+        if not is_attribute and name not in _NEEDS_NO_ELEMENTS:
             raise ValueError(
                 f"{name}: a lazy module's tensors are unset until it has seen an input"
             )
@@ -96,17 +98,17 @@ class UninitializedTensorMixin:
         blank: Any = self
         return type(self), (blank.requires_grad, blank.device, blank.dtype)
 
-    def __repr__(self) -> str:
+    def __repr__(self, **options: Any) -> str:
         return f"<{type(self).__name__}>"
 
 
 _NEEDS_NO_ELEMENTS = frozenset(
-    {"__get__", "__set__", "__hash__", "size", "is_complex", "is_floating_point", "requires_grad_"}
+    {"__hash__", "set_data", "size", "is_complex", "is_floating_point", "requires_grad_"}
     | {"to", "cpu", "cuda", "half", "bfloat16", "float", "double"}
 )
 
 
-class UninitializedParameter(UninitializedTensorMixin, Parameter):  # type: ignore[misc]
+class UninitializedParameter(UninitializedTensorMixin, Parameter):
     cls_to_become = Parameter
 
     def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Any:
@@ -115,7 +117,7 @@ class UninitializedParameter(UninitializedTensorMixin, Parameter):  # type: igno
         )
 
 
-class UninitializedBuffer(UninitializedTensorMixin, Tensor):  # type: ignore[misc]
+class UninitializedBuffer(UninitializedTensorMixin, Tensor):
     cls_to_become = Tensor
 
     def __new__(cls, requires_grad: bool = False, device: Any = None, dtype: Any = None) -> Any:

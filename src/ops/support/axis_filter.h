@@ -10,7 +10,7 @@ struct AxisFilter {
   int64_t dim;
   int64_t input_size;
   Operand sources;      // [taps, output size], int64
-  Operand weights;      // likewise, in the input's dtype; undefined for one tap that is just copied
+  Operand weights;      // likewise, in the input's dtype; defined if there are several taps
   MemoryFormat format;  // of the results
 
   Tensor apply(const Tensor& input) const;

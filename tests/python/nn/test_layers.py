@@ -121,7 +121,8 @@ LAYERS = [
     layer("MultiheadAttention(4, 2, 0.0, True, True, True, 3)", STEPS, floats(6, 3, 3), MEMORY),
     layer("TransformerEncoderLayer(4, 2, 8)", STEPS, floats(5, 5), random=True),
     layer("TransformerEncoderLayer(4, 2, 8, 0.0, 'gelu', norm_first=True, bias=False)", STEPS),
-    layer("TransformerDecoderLayer(4, 2, 8, 0.0, SiLU())", STEPS, MEMORY),
+    layer("TransformerEncoderLayer(4, 2, 8, 0.0, SiLU())", STEPS),
+    layer("TransformerDecoderLayer(4, 2, 8, 0.0, 'gelu')", STEPS, MEMORY),
     layer("TransformerEncoder(TransformerEncoderLayer(4, 2, 8, 0.0, batch_first=True), 2)", STEPS),
     layer("Transformer(4, 2, 2, 1, 8, 0.0)", MEMORY, STEPS),
     *on(

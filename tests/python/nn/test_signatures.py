@@ -7,8 +7,8 @@ import torch
 
 import trivet
 
-# PyTorch hides these behind *args, or adds some for arguments that it has dropped.
-OWN_FORM = {"Module.forward", "Module.state_dict"}
+# These differ only in arguments that programs do not pass by name.
+OWN_FORM = {"initialize_parameters", "Module.forward", "Module.state_dict", "Sequential.extend"}
 
 
 def parameters(function):
@@ -29,7 +29,7 @@ def functions(own, peer, prefix):
             hidden = [kind for _, kind, _ in parameters(theirs)][:1] == [
                 inspect.Parameter.VAR_POSITIONAL
             ]
-            if not hidden and f"{prefix}.{name}" not in OWN_FORM:
+            if not hidden and not {name, f"{prefix}.{name}"} & OWN_FORM:
                 yield pytest.param(mine, theirs, id=f"{prefix}.{name}")
 
 

@@ -84,8 +84,9 @@ class Embedding(_Table):
         scale_grad_by_freq: bool = False,
         sparse: bool = False,
     ) -> Self:
+        rows, columns = _table_sizes(embeddings)
         options = (padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse)
-        return cls(*_table_sizes(embeddings), *options, embeddings, freeze)
+        return cls(rows, columns, *options, embeddings, freeze)
 
     def forward(self, input: Tensor) -> Tensor:
         options = (self.max_norm, self.norm_type, self.scale_grad_by_freq, self.sparse)
@@ -134,8 +135,9 @@ class EmbeddingBag(_Table):
         include_last_offset: bool = False,
         padding_idx: int | None = None,
     ) -> Self:
+        rows, columns = _table_sizes(embeddings)
         options = (max_norm, norm_type, scale_grad_by_freq, mode, sparse)
-        bag = cls(*_table_sizes(embeddings), *options, embeddings, include_last_offset, padding_idx)
+        bag = cls(rows, columns, *options, embeddings, include_last_offset, padding_idx)
         return bag.requires_grad_(not freeze)
 
     def forward(

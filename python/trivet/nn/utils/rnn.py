@@ -129,7 +129,8 @@ def unpad_sequence(
     padded_sequences: Tensor, lengths: Lengths, batch_first: bool = False
 ) -> list[Tensor]:
     rows = padded_sequences.unbind(0 if batch_first else 1)
-    return [row[: int(length)] for row, length in zip(rows, lengths, strict=True)]
+    counts = trivet.as_tensor(lengths).tolist()
+    return [row[:count].clone() for row, count in zip(rows, counts, strict=True)]
 
 
 def pack_sequence(sequences: Sequence[Tensor], enforce_sorted: bool = True) -> PackedSequence:
