@@ -128,7 +128,7 @@ TRIVET_POINTWISE_OP(gelu, "gelu(Tensor input, str approximate='none') -> Tensor"
 TRIVET_POINTWISE_OP(silu, "silu(Tensor input) -> Tensor", functional, inplace) {
   const auto formula = [](Value x) {
     const Value gate = fn::sigmoid(x);
-    return fn::with_slope(x * gate, x, fn::mul_add(x * gate, 1 - gate, gate));
+    return fn::with_slope(x * gate, x, gate * fn::mul_add(x, 1 - gate, 1));
   };
   return pointwise("Silu", kFloatingOnly, formula, input);
 }
