@@ -82,13 +82,11 @@ def _rebuild_tensor_v2(
     backward_hooks: object,
     metadata: dict[str, bool] | None = None,
 ) -> Tensor:
-    tensor = _rebuild_tensor(storage, storage_offset, size, stride)
     # PyTorch puts these two off, and saves the fact along with the unchanged elements.
-    if metadata and metadata.get("conj"):
-        tensor = tensor.conj()
-    if metadata and metadata.get("neg"):
-        tensor = tensor.neg()
-    return tensor.requires_grad_(requires_grad)
+    for name, op in (("conj", trivet.conj), ("neg", trivet.neg)):
+        if metadata and metadata.get(name):
+            storage = op(storage._as_tensor()).storage()
+    return _rebuild_tensor(storage, storage_offset, size, stride).requires_grad_(requires_grad)
 
 
 def _rebuild_tensor_v3(

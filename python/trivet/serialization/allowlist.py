@@ -15,9 +15,9 @@ from .class_paths import Path, loaded_path, own_path
 # An object, or an object with the dotted path that files know it by.
 SafeGlobal = Callable[..., Any] | tuple[Callable[..., Any], str]
 
-# Python's own, with the types of the arguments that pickling gives them. With others they could
-# allocate without bound, as in `bytearray(10**12)`.
-PLAIN_CONSTRUCTORS: dict[Callable[..., Any], tuple[type, ...]] = {
+# With the types of the arguments that pickling gives them. With others they could allocate
+# without bound, as in `bytearray(10**12)`. Tensor and storage classes are named, never called.
+CONSTRUCTORS: dict[Callable[..., Any], tuple[type, ...]] = {
     set: (list,),
     frozenset: (list,),
     bytes: (),
@@ -27,6 +27,8 @@ PLAIN_CONSTRUCTORS: dict[Callable[..., Any], tuple[type, ...]] = {
     Counter: (dict,),
     codecs.encode: (str,),
     trivet.Size: (tuple,),
+    trivet.Tensor: (),
+    **{getattr(storage, name): () for name in storage.__all__},
 }
 
 _added: list[SafeGlobal] = []
@@ -65,9 +67,8 @@ def _with_path(entry: SafeGlobal) -> tuple[Path, Any]:
 @cache
 def _built_in() -> dict[Path, Any]:
     rebuilders = [value for name, value in vars(_utils).items() if name.startswith("_rebuild_")]
-    storages = [getattr(trivet, name) for name in storage.__all__]
-    classes: list[type] = [trivet.Tensor, trivet.device, trivet.nn.Parameter]
-    allowed = dict(map(_with_path, [*PLAIN_CONSTRUCTORS, *rebuilders, *storages, *classes]))
+    classes: list[type] = [trivet.device, trivet.nn.Parameter]
+    allowed = dict(map(_with_path, [*CONSTRUCTORS, *rebuilders, *classes]))
     dtypes = {
         name: value for name, value in vars(trivet).items() if isinstance(value, trivet.dtype)
     }

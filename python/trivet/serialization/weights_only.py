@@ -6,7 +6,7 @@ import pickle
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from .allowlist import PLAIN_CONSTRUCTORS, allowed_globals, is_lacking
+from .allowlist import CONSTRUCTORS, allowed_globals, is_lacking
 from .class_paths import loaded_path
 from .streams import Source
 
@@ -57,7 +57,7 @@ class WeightsOnlyUnpickler(pickle._Unpickler):
             raise pickle.UnpicklingError(f"it calls a {type(function).__name__}")
         if type(arguments) is not tuple:
             raise pickle.UnpicklingError(f"it passes a {type(arguments).__name__} as arguments")
-        expected = PLAIN_CONSTRUCTORS.get(function, object)
+        expected = CONSTRUCTORS.get(function, object)
         odd_codec = function is codecs.encode and arguments[1:] != ("latin1",)
         if odd_codec or not all(isinstance(argument, expected) for argument in arguments):
             raise pickle.UnpicklingError(f"it calls {function.__name__} with unusual arguments")

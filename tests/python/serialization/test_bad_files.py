@@ -139,6 +139,7 @@ def test_no_code_runs(tmp_path, zipped):
     "steps",
     [
         pickle.dumps(Call(bytearray, 2**40), 2),
+        pickle.dumps(Call(trivet.FloatStorage, 2**40), 2).replace(b"trivet.storage", b"torch"),
         pickle.BYTEARRAY8 + (2**40).to_bytes(8, "little"),
         b"ccollections\nCounter\nN}X\x04\0\0\0markK\x01s\x86b.",  # sets an attribute of the class
         b"(ios\ngetpid\n.",
