@@ -118,6 +118,18 @@ Target resolve(const Tensor& input, TensorList indices) {
   return target;
 }
 
+// As for an elementwise op on the source and the indices, reshaped to the result's rank.
+Shape result_strides(const Tensor& source, const Selection& selection) {
+  SmallVector<Shape, 2> strides{selection.strides_in(source.operand())};
+  for (const Tensor& index : selection.indices) {
+    Shape& own = strides.emplace_back(selection.expanded(index).strides);
+    for (size_t dim = 0; dim < own.size() && selection.follows[dim] != Selection::kNoDim; ++dim) {
+      if (selection.sizes[dim] == 1) own[dim] = index.numel();
+    }
+  }
+  return strides_like(selection.sizes, strides);
+}
+
 // If the only index is a mask, that mask as it broadcasts to the input.
 Tensor sole_mask(const Tensor& input, TensorList indices) {
   const auto* index = std::ranges::find_if(indices, &Tensor::defined);
@@ -136,10 +148,7 @@ TRIVET_OP(index_by, "index(Tensor input, Tensor?[] indices) -> Tensor") {
   check_indices(input, indices);
   const auto [source, selection] = resolve(input, indices);
   checked_product(selection.sizes);
-  SmallVector<Shape, 2> strides{selection.strides_in(source.operand())};
-  for (const Tensor& index : selection.indices)
-    strides.push_back(selection.expanded(index).strides);
-  return read_selection("Index", source, selection, strides_like(selection.sizes, strides));
+  return read_selection("Index", source, selection, result_strides(source, selection));
 }
 
 TRIVET_OP(index_put_,

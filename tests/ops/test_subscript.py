@@ -36,6 +36,7 @@ CASES = [
     op(lambda t, x, i: x[i], floats(6, 40), ints(N, 40, low=-6, high=6)),
     op(lambda t, x, i: x[i], floats(900, 70), indices(N, 50, bound=900, dtype="int32")),
     op(lambda t, x, i: x[:, i], floats(N, 6), indices(2, 4, bound=6)),
+    op(lambda t, x, i: x[None, i], floats(4, 4), indices(3, bound=4)),
     op(lambda t, x, i: x[..., i, :], floats(2, N, 6, 3, dtype="complex64"), indices(4, bound=6)),
     op(lambda t, x, i, j: x[i, j], floats(40, 50), indices(N, 1, bound=40), indices(4, bound=50)),
     op(
@@ -94,6 +95,7 @@ CASES = [
     error(lambda t, x: x[:, [-5]], floats(3, 4)),
     error(lambda t, x: x[[-(2**63)]], floats(3)),
     error(lambda t, x: x[[0]], floats(0, 4)),
+    error(lambda t, x: x[[0]], floats(0, 0)),
     error(lambda t, x: x[[0, 1], [0, 1, 2]], floats(3, 4)),
     error(lambda t, x, i: x[i], floats(3), floats(2)),
     error(lambda t, x, m: x[m], floats(3, 4), bools(4)),

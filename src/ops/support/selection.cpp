@@ -24,7 +24,7 @@ Operand indexed_view(const Operand& tensor, const Selection& selection) {
     sizes.push_back(tensor.rank() > 0 ? tensor.sizes[dim] : 1);
     strides.push_back(tensor.rank() > 0 ? tensor.strides[dim] : 0);
     // A call that writes an empty tensor never runs, so it would not notice.
-    if (sizes.back() == 0 && product(selection.sizes) > 0) {
+    if (sizes.back() == 0 && std::ranges::all_of(selection.indices, &Tensor::numel)) {
       fail(selection.rule.error, "no index is in bounds for dimension {} with size 0", dim);
     }
   }
