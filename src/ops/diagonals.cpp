@@ -6,6 +6,7 @@
 
 #include "autograd/tape.h"
 #include "kernel/submit.h"
+#include "ops/concat.h"
 #include "ops/copy.h"
 #include "ops/factory.h"
 #include "ops/masks.h"
@@ -106,6 +107,25 @@ TRIVET_OP(diag, "diag(Tensor input, int diagonal=0) -> Tensor", function, method
 
 TRIVET_OP(diagflat, "diagflat(Tensor input, int offset=0) -> Tensor", function, method) {
   return diag_embed(reshape(input, {-1}), offset);
+}
+
+TRIVET_OP(block_diag, "block_diag(Tensor[] tensors) -> Tensor", function) {
+  if (tensors.empty()) return zeros({1, 0});
+  const std::vector<Tensor> blocks = each_atleast_2d(tensors);
+  int64_t columns = 0;
+  for (const Tensor& block : blocks) {
+    TRIVET_CHECK(block.dim() == 2, "blocks must have at most two dims, got sizes {}",
+                 block.sizes());
+    columns += block.size(1);
+  }
+  std::vector<Tensor> bands;
+  int64_t left = 0;
+  for (const Tensor& block : blocks) {
+    const auto margin = [&](int64_t width) { return new_zeros(block, {block.size(0), width}); };
+    bands.push_back(cat({margin(left), block, margin(columns - left - block.size(1))}, 1));
+    left += block.size(1);
+  }
+  return cat(bands);
 }
 
 TRIVET_OP(trace, "trace(Tensor input) -> Tensor", function, method) {

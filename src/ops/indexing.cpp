@@ -62,6 +62,7 @@ TRIVET_OP(index_select, "index_select(Tensor input, int dim, Tensor index) -> Te
   check_index_dtype(index, "index");
   TRIVET_CHECK(input.dim() > 0 || index.numel() == 1,
                "a tensor without dims takes one index, got {}", index.numel());
+  // PyTorch raises IndexError only when it selects rows.
   const bool raises_index_error = dim == 0 && input.numel() > 0;
   const ErrorKind error = raises_index_error ? ErrorKind::kIndex : ErrorKind::kRuntime;
   return read_selection(

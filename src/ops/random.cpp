@@ -63,6 +63,21 @@ int64_t highest_exact_integer(DType dtype) {
   }
 }
 
+// Where floats are more than 1 apart, a bound that draws could round past moves in by a step.
+std::pair<int64_t, int64_t> narrowed_for_rounding(int64_t low, int64_t high, DType dtype) {
+  if (!is_floating(dtype) || low >= high) return {low, high};
+  const auto rounded = [&](int64_t value) { return Scalar(value).cast(dtype).to_double(); };
+  const auto step_at = [&](int64_t value) {
+    return std::exp2(std::ilogb(std::abs(static_cast<double>(value))) + 1) /
+           static_cast<double>(highest_exact_integer(dtype));
+  };
+  const auto to_int = [](double value) { return Scalar(value).to_int(); };
+  const double first = rounded(low + 1);
+  const double last = rounded(high - 1);
+  return {std::isfinite(first) && to_int(first) < low ? to_int(first + step_at(low + 1)) : low,
+          std::isfinite(last) && to_int(last) >= high ? to_int(last - step_at(high - 1)) : high};
+}
+
 // From `low` to `last`, both included.
 Tensor redraw_integers(const Tensor& input, int64_t low, int64_t last, std::optional<Bits> bits,
                        const Ref<Generator>& generator) {
@@ -131,8 +146,13 @@ TRIVET_OP(random_range_,
           "random_(Tensor input, int from, int? to, *, Generator? generator=None) -> Tensor",
           method) {
   check_real(input, "input");
-  TRIVET_CHECK(!to || from < *to, "the range must not be empty, got [{}, {})", from, *to);
-  const int64_t last = to ? *to - 1 : highest_exact_integer(input.dtype());
+  if (to) {
+    const auto [low, high] = narrowed_for_rounding(from, *to, input.dtype());
+    TRIVET_CHECK(low < high, "the range must hold a value of {}, got [{}, {})", input.dtype(), from,
+                 *to);
+    return redraw_integers(input, low, high - 1, std::nullopt, generator);
+  }
+  const int64_t last = highest_exact_integer(input.dtype());
   if (from == INT64_MIN && last == INT64_MAX) {
     return redraw("Random", input, [&](const Operand& elements) {
       draw_integers(elements, 0, 0, Bits::k64, or_default(generator));

@@ -6,6 +6,12 @@ def image(t, x):
     return x.contiguous(memory_format=t.channels_last)
 
 
+def joined_features(t, x, weight):
+    """A convolution's result is channels-last behind its strides, and a join may be too."""
+    y = t.F.conv2d(x.contiguous(), weight.flatten().view(weight.shape))
+    return [t.cat([y, x.contiguous(), y], 1), *(t.stack([y, -y], dim) for dim in range(3))]
+
+
 CASES = [
     op(lambda t, a, b: t.cat([a, b]), floats(N, 4), floats(2, 4)),
     op(lambda t, a, b: t.cat((a, b, a), dim=1), floats(N, 2, 5), floats(N, 3, 5)),
@@ -19,6 +25,7 @@ CASES = [
     op(lambda t, a: t.cat([image(t, a), image(t, a[:, 1:])], 1), floats(N, 3, 4, 5)),
     op(lambda t, a: t.cat([image(t, a), image(t, a)], 2), floats(N, 3, 4, 5)),
     op(lambda t, a: t.cat([image(t, a), a.contiguous()]), floats(2, 3, 4, 5)),
+    op(lambda t, a, w: joined_features(t, a, w), floats(N, 3, 4, 5), floats(2, 3, 1, 1)),
     op(lambda t, a: t.cat(a.split(1, 1)[::-1], 1), floats(3, 300, 2)),
     op(lambda t, a, b: t.stack([a, b, a]), floats(N, 4), floats(N, 4)),
     op(lambda t, a, b: t.stack([a, b], 1), floats(N, 4), ints(N, 4)),

@@ -11,6 +11,7 @@ CASES = [
     op(lambda t, x: (x.diag(), t.diag(x, -2), x.diagflat(1)), floats(4)),
     op(lambda t, x: (x.diag(), x.diag(1), x.diag(9), x.trace()), floats(N, 4)),
     op(lambda t, x: (x.diag_embed(), t.diag_embed(x, 1, 2, 0)), floats(N, 3)),
+    op(lambda t, a, b, c: t.block_diag(a, b, c), floats(N, 2), ints(3), floats()),
     op(lambda t, x: t.trace(x), ints(3, 3, dtype="int32")),
     op(lambda t, x: [x.clone().fill_diagonal_(5, wrap) for wrap in (False, True)], floats(8, 2)),
     op(lambda t, x: x.fill_diagonal_(5), ints(3, 3, 3)),
@@ -18,6 +19,7 @@ CASES = [
     error(lambda t: t.tril_indices(-1, 2)),
     error(lambda t, x: x.diag(), floats(2, 2, 2)),
     error(lambda t, x: x.diag_embed(0, 1, 1), floats(2)),
+    error(lambda t, x: t.block_diag(x), floats(2, 2, 2)),
     error(lambda t, x: x.trace(), floats(2)),
     error(lambda t, x: x.fill_diagonal_(1), ints(2, 2, 3)),
 ]

@@ -35,6 +35,8 @@ CASES = [
     op(lambda t: t.zeros(99).uniform_(2**23, 2**23 + 2).long()),
     op(lambda t: [t.randint(-3, 2**k - 3 - less, (2, 3)) for k in (4, 28, 62) for less in (0, 1)]),
     op(lambda t: (t.randint(5, [4], dtype=t.float32), t.randint(low=1, high=3, size=()))),
+    op(lambda t: [t.randint(n, 1000, (9,), dtype=t.bfloat16).long() for n in (0, 517, -999)]),
+    op(lambda t: [t.randint(-n, n, (9,), dtype=t.float32).long() for n in (2**30, 10**9 - 9)]),
     op(lambda t: t.zeros(9, dtype=t.int64).random_(-(2**63), None)),
     op(lambda t: (t.rand(2, 3, requires_grad=True), t.randn(size=(2,)), t.rand(()))),
     op(lambda t: (t.rand(3, generator=seeded(t)), t.randperm(9, generator=seeded(t)), t.rand(1))),
