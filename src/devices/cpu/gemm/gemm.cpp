@@ -13,8 +13,8 @@ void multiply_matrices(Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool a
   gemm::Operands<T> operands{a.data, b.data, adds ? c.data : nullptr, c.data};
 
   const gemm::Machine machine = gemm::machine_for<T>();
-  orient(layout, operands, machine);
-  const gemm::Plan plan = make_plan(layout, machine, choose_method(layout, machine, adds), 1, 1);
+  const gemm::Method method = orient(layout, operands, machine);
+  const gemm::Plan plan = make_plan(layout, machine, method, 1, 1);
   for (int64_t index = 0; index < plan.task_count(); ++index) {
     run_task(layout, operands, plan, plan.task(index), workspace);
   }

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int64_t kLineElements = 16;
 constexpr int64_t kStagedColumns = 128;
+constexpr int64_t kSquareBlock = 256;  // the side of a square of floats that fills kPackedBytes
 constexpr int64_t kLevel1Elements = 8 * 1024;
 // Less work than this, in multiply-adds, is done before another thread has started on it.
 constexpr double kWorkPerThread = 400e3;
@@ -39,6 +40,14 @@ bool suits_dots(const Layout& layout, int64_t columns, const Machine& machine) {
   return columns < machine.lanes && layout.depth.size() >= 4 * machine.lanes &&
          !layout.is_present && layout.depth.is_contiguous(&Offsets::a) &&
          layout.depth.is_contiguous(&Offsets::b);
+}
+
+bool suits_batches(const Layout& layout, const Machine& machine, bool has_bias) {
+  const Axis& batches = layout.batches;
+  return batches.size() > 1 &&
+         std::min(layout.rows.size(), layout.columns.size()) <= machine.lanes &&
+         batches.is_contiguous(&Offsets::a) && batches.is_contiguous(&Offsets::b) &&
+         batches.is_contiguous(&Offsets::c) && (!has_bias || batches.is_contiguous(&Offsets::bias));
 }
 
 // Packing `b` pays only if enough rows use it, or if it does not fit in L1 as it is.
@@ -70,12 +79,25 @@ double cost_of(const Layout& layout, const Axis& rows, const Axis& columns, Fiel
     cost += k * n * packing_cost(columns, layout.depth, b) * real(ceil_div(rows.size(), kMaxRows));
   }
   if (is_scattered_in_depth(layout, rows.size(), a)) {
-    cost += m * k * packing_cost(rows, layout.depth, a) * real(ceil_div(columns.size(), 256));
+    const int64_t passes = ceil_div(columns.size(), kSquareBlock);
+    cost += m * k * packing_cost(rows, layout.depth, a) * real(passes);
   }
   if (!columns.is_contiguous(&Offsets::c)) {
     cost += m * n * (rows.inner_loop().step.c == 1 ? 0.8 : 1.5);
   }
   return cost;
+}
+
+void choose_copies(Plan& plan, const Layout& layout, const Machine& machine) {
+  const int64_t rows = layout.rows.size();
+  plan.packs_a = layout.columns.size() > machine.panel_width &&
+                 is_scattered_in_depth(layout, rows, &Offsets::a);
+  plan.packs_b = !reads_in_place(layout, rows, layout.columns, &Offsets::b);
+  plan.stages_c = !layout.columns.is_contiguous(&Offsets::c);
+  const int64_t interleaving = plan.stages_c ? layout.rows.interleaving(&Offsets::c) : 1;
+  if (interleaving * odd_line_stride(kStagedColumns) <= kStagedElements) {
+    plan.interleaved_rows = interleaving;
+  }
 }
 
 int64_t longest_depth_block(const Layout& layout, const Machine& machine, const Plan& plan) {
@@ -85,7 +107,7 @@ int64_t longest_depth_block(const Layout& layout, const Machine& machine, const 
   switch (plan.method) {
     case Method::kDots: return plan.slices.block;
     case Method::kBatches:
-      // Many rows mean a short window, and few mean a walk over whole images.
+      // A long depth walks over whole images, which each strip of rows should find in the cache.
       return layout.depth.size() > kMaxDepth ? within_level1(layout.batches.size() / 4 + 1)
                                              : kMaxDepth;
     case Method::kTiles: break;
@@ -93,7 +115,7 @@ int64_t longest_depth_block(const Layout& layout, const Machine& machine, const 
   // In place, `b` comes from memory as one stream for each step of the depth.
   if (!plan.packs_b) return within_level1(layout.columns.size());
   // A packed `a` is packed again for each block of columns, so those should be wide.
-  return (plan.packs_a ? 256 : kMaxDepth) * 4 / machine.element_size;
+  return (plan.packs_a ? kSquareBlock : kMaxDepth) * 4 / machine.element_size;
 }
 
 int64_t widest_column_block(const Machine& machine, const Plan& plan) {
@@ -166,10 +188,18 @@ Task Plan::task(int64_t index) const {
   return task;
 }
 
-bool prefers_transposed(const Layout& layout, const Machine& machine) {
-  if (layout.is_present) return false;
-  return cost_of(layout, layout.columns, layout.rows, &Offsets::b, &Offsets::a, machine) <
-         cost_of(layout, layout.rows, layout.columns, &Offsets::a, &Offsets::b, machine);
+Approach choose_approach(const Layout& layout, const Machine& machine, bool has_bias) {
+  const Axis& rows = layout.rows;
+  const Axis& columns = layout.columns;
+  const bool may_transpose = !layout.is_present;
+  if (suits_batches(layout, machine, has_bias)) {
+    return {Method::kBatches, may_transpose && rows.size() < columns.size()};
+  }
+  const bool transposes =
+      may_transpose && cost_of(layout, columns, rows, &Offsets::b, &Offsets::a, machine) <
+                           cost_of(layout, rows, columns, &Offsets::a, &Offsets::b, machine);
+  const bool is_thin = suits_dots(layout, (transposes ? rows : columns).size(), machine);
+  return {is_thin ? Method::kDots : Method::kTiles, transposes};
 }
 
 void transpose(Layout& layout) {
@@ -177,16 +207,6 @@ void transpose(Layout& layout) {
   for (Axis* axis : {&layout.batches, &layout.rows, &layout.columns, &layout.depth}) {
     axis->swap_fields(&Offsets::a, &Offsets::b);
   }
-}
-
-Method choose_method(const Layout& layout, const Machine& machine, bool has_bias) {
-  const Axis& batches = layout.batches;
-  if (batches.size() > 1 && batches.is_contiguous(&Offsets::a) &&
-      batches.is_contiguous(&Offsets::b) && batches.is_contiguous(&Offsets::c) &&
-      (!has_bias || batches.is_contiguous(&Offsets::bias))) {
-    return Method::kBatches;
-  }
-  return suits_dots(layout, layout.columns.size(), machine) ? Method::kDots : Method::kTiles;
 }
 
 int64_t choose_slice_count(const Layout& layout, Method method) {
@@ -210,16 +230,7 @@ Plan make_plan(const Layout& layout, const Machine& machine, Method method, int6
   const int64_t columns = layout.columns.size();
   Plan plan;
   plan.method = method;
-  if (method == Method::kTiles) {
-    plan.packs_a =
-        columns > machine.panel_width && is_scattered_in_depth(layout, rows, &Offsets::a);
-    plan.packs_b = !reads_in_place(layout, rows, layout.columns, &Offsets::b);
-    plan.stages_c = !layout.columns.is_contiguous(&Offsets::c);
-    const int64_t interleaving = plan.stages_c ? layout.rows.interleaving(&Offsets::c) : 1;
-    if (interleaving * odd_line_stride(kStagedColumns) <= kStagedElements) {
-      plan.interleaved_rows = interleaving;
-    }
-  }
+  if (method == Method::kTiles) choose_copies(plan, layout, machine);
   plan.slices = Cut(layout.depth.size(), slice_count, 16);
   const int64_t depth = plan.slices.block;
   plan.depth_block =

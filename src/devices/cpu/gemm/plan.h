@@ -2,7 +2,7 @@
 
 // How a product is cut up for the caches and the threads.
 //
-// Whatever changes the order of a sum (orientation, method, slices, depth block) follows from the
+// Whatever changes the order of a sum (approach, slices, depth block) follows from the
 // layout alone. Only the cuts between batches, rows and columns look at the number of threads.
 
 #include <cstdint>
@@ -33,6 +33,11 @@ struct Machine {
 
 // Which kernel multiplies; see Kernels.
 enum class Method : uint8_t { kTiles, kDots, kBatches };
+
+struct Approach {
+  Method method;
+  bool transposes;  // computes c^T = b^T @ a^T
+};
 
 struct Task {
   Range batches;
@@ -73,11 +78,9 @@ struct Plan {
   Task task(int64_t index) const;
 };
 
-// Whether c^T = b^T @ a^T is the faster way to compute a product.
-bool prefers_transposed(const Layout& layout, const Machine& machine);
+Approach choose_approach(const Layout& layout, const Machine& machine, bool has_bias);
 void transpose(Layout& layout);
 
-Method choose_method(const Layout& layout, const Machine& machine, bool has_bias);
 // Above 1 if `c` is too small to share among threads, and the depth is long.
 int64_t choose_slice_count(const Layout& layout, Method method);
 Plan make_plan(const Layout& layout, const Machine& machine, Method method, int64_t slice_count,

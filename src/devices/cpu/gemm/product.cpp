@@ -1,6 +1,7 @@
 #include "devices/cpu/gemm/product.h"
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "base/thread_pool.h"
@@ -75,8 +76,7 @@ template <class T>
 void compute(Layout&& layout, Operands<T> operands) {
   if (is_empty(layout)) return;
   const Machine machine = machine_for<T>();
-  orient(layout, operands, machine);
-  const Method method = choose_method(layout, machine, operands.bias != nullptr);
+  const Method method = orient(layout, operands, machine);
   const int64_t slice_count = choose_slice_count(layout, method);
   if (slice_count > 1) return compute_in_slices(layout, operands, machine, method, slice_count);
   run_tasks(layout, operands, make_plan(layout, machine, method, 1, thread_count()), 0);

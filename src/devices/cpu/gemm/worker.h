@@ -43,12 +43,15 @@ Machine machine_for() {
   return {sizeof(T), chosen.lanes, chosen.panel_width};
 }
 
-// Transposes the product if that makes it faster.
+// Chooses the kernel, and turns the product the way that suits it.
 template <class T>
-void orient(Layout& layout, Operands<T>& operands, const Machine& machine) {
-  if (!prefers_transposed(layout, machine)) return;
-  transpose(layout);
-  std::swap(operands.a, operands.b);
+Method orient(Layout& layout, Operands<T>& operands, const Machine& machine) {
+  const Approach approach = choose_approach(layout, machine, operands.bias != nullptr);
+  if (approach.transposes) {
+    transpose(layout);
+    std::swap(operands.a, operands.b);
+  }
+  return approach.method;
 }
 
 }  // namespace trivet::cpu::gemm
