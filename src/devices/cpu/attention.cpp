@@ -18,7 +18,7 @@
 namespace trivet::cpu {
 namespace {
 
-constexpr int64_t kTileQueries = 48;
+constexpr int64_t kTileQueries = 64;
 // With no more queries than this, a key is used too seldom for staging it to pay.
 constexpr int64_t kFewQueries = 4;
 // The forward pass stages each block of keys once for this many queries.
