@@ -3,6 +3,8 @@ from itertools import product
 import pytest
 from oracle import N, check, error, floats, ints, op
 
+import trivet
+
 IMAGE, GRID = floats(N, 3, 4, 5), floats(N, 2, 3, 2, low=-1.7, high=1.7)
 FAR_GRID = floats(2, 5, 6, 2, low=-5, high=5)
 VOLUME, VOLUME_GRID = floats(2, 2, 3, 4, 5), floats(2, 3, 2, 4, 3)
@@ -21,9 +23,9 @@ def with_infinite_corner(x):
 
 CASES = [
     *(
-        op(sampling(*options), floats(2, 3, 4, 5), FAR_GRID if far else floats(2, 5, 6, 2), order=1)
+        op(sampling(*options), floats(2, 3, 4, 5), grid, order=1)
         for options in product(("bilinear", "nearest", "bicubic"), PADDINGS, (False, True))
-        for far in [options[1] == "reflection"]
+        for grid in (floats(2, 5, 6, 2), FAR_GRID)
     ),
     *(
         op(sampling(*options), VOLUME, VOLUME_GRID, order=1)
@@ -33,7 +35,7 @@ CASES = [
     op(sampling("bilinear", "reflection", True), floats(2, 3, 1, 1), FAR_GRID, order=1),
     op(lambda t, x, g: t.F.grid_sample(x.double(), g.double() * 1e30), IMAGE, GRID, order=0),
     op(lambda t, x, g: t.F.grid_sample(with_infinite_corner(x), g - 9), IMAGE, GRID, order=0),
-    op(lambda t, x, g: t.F.grid_sample(x.half(), g.half()).dtype.itemsize, IMAGE, GRID, order=0),
+    op(lambda t, x, g: t.F.grid_sample(x.half(), g.half().round()), IMAGE, GRID, order=0),
     op(lambda t, x: t.F.affine_grid(x, (2, 1, 4, 5)), floats(2, 2, 3)),
     op(lambda t, x: t.F.affine_grid(x, (2, 1, 1, 5), align_corners=True), floats(2, 2, 3)),
     op(lambda t, x: t.F.affine_grid(x, (2, 1, 3, 4, 5), align_corners=True), floats(2, 3, 4)),
@@ -55,3 +57,17 @@ CASES = [
 @pytest.mark.parametrize("case", CASES)
 def test_grid_sample(case):
     check(case)
+
+
+def test_has_second_derivatives():
+    trivet.manual_seed(0)
+    x = trivet.rand(1, 2, 4, 4, dtype=trivet.float64)
+    grid = trivet.rand(1, 3, 3, 2, dtype=trivet.float64, requires_grad=True)
+
+    def slope(points):
+        total = trivet.nn.functional.grid_sample(x, points, "bicubic").sum()
+        return trivet.autograd.grad(total, points, create_graph=True)[0].sum()
+
+    (curvature,) = trivet.autograd.grad(slope(grid), grid)
+    difference = (slope(grid + 1e-6) - slope(grid - 1e-6)) / 2e-6
+    assert curvature.sum().item() == pytest.approx(difference.item(), rel=1e-6)

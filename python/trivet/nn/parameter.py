@@ -41,8 +41,8 @@ class Parameter(Tensor, metaclass=_Marked):
             memo[id(self)] = type(self)(self.data.clone(), self.requires_grad)
         return memo[id(self)]
 
-    def __repr__(self, **options: Any) -> str:
-        return f"Parameter containing:\n{super().__repr__(**options)}"
+    def __repr__(self) -> str:  # type: ignore[override]
+        return f"Parameter containing:\n{super().__repr__()}"
 
 
 class Buffer(Tensor, metaclass=_Marked):
@@ -98,7 +98,7 @@ class UninitializedTensorMixin:
         blank: Any = self
         return type(self), (blank.requires_grad, blank.device, blank.dtype)
 
-    def __repr__(self, **options: Any) -> str:
+    def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
 
 
@@ -108,7 +108,7 @@ _NEEDS_NO_ELEMENTS = frozenset(
 )
 
 
-class UninitializedParameter(UninitializedTensorMixin, Parameter):
+class UninitializedParameter(UninitializedTensorMixin, Parameter):  # type: ignore[misc]
     cls_to_become = Parameter
 
     def __new__(cls, requires_grad: bool = True, device: Any = None, dtype: Any = None) -> Any:
@@ -117,7 +117,7 @@ class UninitializedParameter(UninitializedTensorMixin, Parameter):
         )
 
 
-class UninitializedBuffer(UninitializedTensorMixin, Tensor):
+class UninitializedBuffer(UninitializedTensorMixin, Tensor):  # type: ignore[misc]
     cls_to_become = Tensor
 
     def __new__(cls, requires_grad: bool = False, device: Any = None, dtype: Any = None) -> Any:

@@ -111,15 +111,15 @@ class Calling(Members):
 
     def register_full_backward_hook(self, hook: Hook, prepend: bool = False) -> RemovableHandle:
         """`hook(module, grad_input, grad_output)` may return other gradients of the inputs."""
-        self._choose_backward_hooks(full=True)
+        self.__choose_backward_hooks(full=True)
         return add_hook(self._backward_hooks, hook, prepend)
 
     def register_backward_hook(self, hook: Hook) -> RemovableHandle:
         """Like the full hook, but it sees the gradients of the module's last op only."""
-        self._choose_backward_hooks(full=False)
+        self.__choose_backward_hooks(full=False)
         return add_hook(self._backward_hooks, hook)
 
-    def _choose_backward_hooks(self, full: bool) -> None:
+    def __choose_backward_hooks(self, full: bool) -> None:
         if self._is_full_backward_hook is (not full):
             raise RuntimeError("a module takes either full or plain backward hooks, not both")
         self._is_full_backward_hook = full

@@ -52,6 +52,8 @@ def qualified(prefix: str, name: str) -> str:
 
 
 class Members:
+    """Helpers in Module's bases have mangled names, so that no user's method replaces one."""
+
     _parameters: dict[str, Parameter | None]
     _buffers: dict[str, Tensor | None]
     _modules: dict[str, Any]
@@ -68,12 +70,12 @@ class Members:
     def __setattr__(self, name: str, value: Any) -> None:
         state = self.__dict__
         if isinstance(value, Parameter):
-            self._vacate(name, keep="_parameters")
+            self.__vacate(name, keep="_parameters")
             self.register_parameter(name, value)
         elif name in state.get("_parameters", ()):
             self.register_parameter(name, value)
         elif isinstance(value, Members):
-            self._vacate(name, keep="_modules")
+            self.__vacate(name, keep="_modules")
             self._modules[name] = value
         elif name in state.get("_modules", ()):
             _check_kind(name, value, Members, "Module")
@@ -87,7 +89,7 @@ class Members:
 
     def __delattr__(self, name: str) -> None:
         if any(name in self.__dict__[registry] for registry in REGISTRIES):
-            self._vacate(name)
+            self.__vacate(name)
         else:
             super().__delattr__(name)
 
@@ -96,21 +98,21 @@ class Members:
         inherited = [name for name in dir(type(self)) if hasattr(type(self), name)]
         return sorted(name for name in {*inherited, *vars(self), *members} if not name[0].isdigit())
 
-    def _check_initialized(self, name: str) -> None:
+    def __check_initialized(self, name: str) -> None:
         if "_parameters" not in self.__dict__:
             raise AttributeError(f"cannot assign '{name}' before the call to Module.__init__()")
 
-    def _vacate(self, name: str, keep: str = "") -> None:
+    def __vacate(self, name: str, keep: str = "") -> None:
         """Removes `name` from everywhere but the registry `keep`, where it holds its place."""
-        self._check_initialized(name)
+        self.__check_initialized(name)
         self.__dict__.pop(name, None)
         self._non_persistent_buffers_set.discard(name)
         for registry in REGISTRIES:
             if registry != keep:
                 self.__dict__[registry].pop(name, None)
 
-    def _check_name(self, name: str, registry: str) -> None:
-        self._check_initialized(name)
+    def __check_name(self, name: str, registry: str) -> None:
+        self.__check_initialized(name)
         if not isinstance(name, str):
             raise TypeError(f"a member's name must be a string, got {type(name).__name__}")
         if not name or "." in name:
@@ -119,7 +121,7 @@ class Members:
             raise KeyError(f"attribute '{name}' already exists")
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
-        self._check_name(name, "_parameters")
+        self.__check_name(name, "_parameters")
         _check_kind(name, param, Parameter, "Parameter")
         if param is not None and param.grad_fn is not None:
             raise ValueError(f"the parameter '{name}' must be a leaf, but it is an op's result")
@@ -127,7 +129,7 @@ class Members:
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Adds state that is not trained. Unless `persistent`, `state_dict` leaves it out."""
-        self._check_name(name, "_buffers")
+        self.__check_name(name, "_buffers")
         _check_kind(name, tensor, Tensor, "Tensor")
         self._buffers[name] = tensor
         if persistent:
@@ -137,7 +139,7 @@ class Members:
 
     def add_module(self, name: str, module: Module | None) -> None:
         _check_kind(name, module, Members, "Module")
-        self._check_name(name, "_modules")
+        self.__check_name(name, "_modules")
         self._modules[name] = module
 
     def register_module(self, name: str, module: Module | None) -> None:

@@ -75,7 +75,7 @@ class Stateful(Members):
     def set_extra_state(self, state: Any) -> None:
         raise RuntimeError(f"{type(self).__name__} does not define set_extra_state")
 
-    def _persistent_tensors(self) -> dict[str, Tensor]:
+    def __persistent_tensors(self) -> dict[str, Tensor]:
         return {
             name: tensor
             for name, tensor in (*self._parameters.items(), *self._buffers.items())
@@ -103,7 +103,7 @@ class Stateful(Members):
         return destination
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        for name, tensor in self._persistent_tensors().items():
+        for name, tensor in self.__persistent_tensors().items():
             destination[prefix + name] = tensor if keep_vars or is_lazy(tensor) else tensor.detach()
         if type(self).get_extra_state is not Stateful.get_extra_state:
             destination[prefix + EXTRA_STATE_KEY] = self.get_extra_state()
@@ -140,7 +140,7 @@ class Stateful(Members):
             else:
                 hook(*arguments, error_msgs)
 
-        names = list(self._persistent_tensors())
+        names = list(self.__persistent_tensors())
         if type(self).set_extra_state is not Stateful.set_extra_state:
             names.append(EXTRA_STATE_KEY)
         assign = local_metadata.get("assign_to_params_buffers", False)
@@ -150,20 +150,20 @@ class Stateful(Members):
                 missing_keys.extend([key] if strict else [])
             elif name == EXTRA_STATE_KEY:
                 self.set_extra_state(state_dict[key])
-            elif error := self._load_tensor(name, key, state_dict[key], assign):
+            elif error := self.__load_tensor(name, key, state_dict[key], assign):
                 error_msgs.append(error)
         if strict:
             unexpected_keys.extend(
                 key
                 for key in state_dict
-                if key.startswith(prefix) and not self._expects(key[len(prefix) :], names)
+                if key.startswith(prefix) and not self.__expects(key[len(prefix) :], names)
             )
 
-    def _expects(self, key: str, own_names: list[str]) -> bool:
+    def __expects(self, key: str, own_names: list[str]) -> bool:
         child, dot, _ = key.partition(".")
         return child in self._modules if dot else key in own_names
 
-    def _load_tensor(self, name: str, key: str, value: Any, assign: bool) -> str | None:
+    def __load_tensor(self, name: str, key: str, value: Any, assign: bool) -> str | None:
         """Returns what went wrong, if anything did."""
         registry: dict[str, Any] = self._parameters if name in self._parameters else self._buffers
         tensor = registry[name]

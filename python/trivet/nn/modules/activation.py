@@ -14,14 +14,14 @@ from .utils import check_rank, new_parameter, settings, unusual
 
 
 class _MaybeInPlace(Module):
-    _settings: tuple[str, ...] = ()
+    _shown_settings: tuple[str, ...] = ()
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
         self.inplace = inplace
 
     def extra_repr(self) -> str:
-        return settings(self, *self._settings, *unusual(self, inplace=False))
+        return settings(self, *self._shown_settings, *unusual(self, inplace=False))
 
 
 class ReLU(_MaybeInPlace):
@@ -61,7 +61,7 @@ class Hardswish(_MaybeInPlace):
 
 
 class LeakyReLU(_MaybeInPlace):
-    _settings = ("negative_slope",)
+    _shown_settings = ("negative_slope",)
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -72,7 +72,7 @@ class LeakyReLU(_MaybeInPlace):
 
 
 class RReLU(_MaybeInPlace):
-    _settings = ("lower", "upper")
+    _shown_settings = ("lower", "upper")
 
     def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -84,7 +84,7 @@ class RReLU(_MaybeInPlace):
 
 
 class _Exponential(_MaybeInPlace):
-    _settings = ("alpha",)
+    _shown_settings = ("alpha",)
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -102,7 +102,7 @@ class CELU(_Exponential):
 
 
 class Threshold(_MaybeInPlace):
-    _settings = ("threshold", "value")
+    _shown_settings = ("threshold", "value")
 
     def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
         super().__init__(inplace)
@@ -114,7 +114,7 @@ class Threshold(_MaybeInPlace):
 
 
 class Hardtanh(_MaybeInPlace):
-    _settings: tuple[str, ...] = ("min_val", "max_val")
+    _shown_settings: tuple[str, ...] = ("min_val", "max_val")
 
     def __init__(
         self,
@@ -135,7 +135,7 @@ class Hardtanh(_MaybeInPlace):
 
 
 class ReLU6(Hardtanh):
-    _settings = ()
+    _shown_settings = ()
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__(0.0, 6.0, inplace)

@@ -16,7 +16,7 @@ from .utils import check_rank, settings
 
 class _NormBase(Module):
     _version = 2  # the first to save num_batches_tracked
-    _ranks: tuple[int, ...] = ()
+    _input_ranks: tuple[int, ...] = ()
 
     def __init__(
         self,
@@ -57,8 +57,8 @@ class _NormBase(Module):
         reset_scale_and_shift(self.weight, self.bias)
 
     def _check_input_dim(self, input: Tensor) -> None:
-        if self._ranks:
-            check_rank(input, "the input", *self._ranks)
+        if self._input_ranks:
+            check_rank(input, "the input", *self._input_ranks)
 
     def _load_from_state_dict(
         self,
@@ -98,15 +98,15 @@ class _BatchNorm(_NormBase):
 
 
 class BatchNorm1d(_BatchNorm):
-    _ranks = (2, 3)
+    _input_ranks = (2, 3)
 
 
 class BatchNorm2d(_BatchNorm):
-    _ranks = (4,)
+    _input_ranks = (4,)
 
 
 class BatchNorm3d(_BatchNorm):
-    _ranks = (5,)
+    _input_ranks = (5,)
 
 
 class SyncBatchNorm(_BatchNorm):

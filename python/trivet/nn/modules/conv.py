@@ -119,7 +119,7 @@ class _ConvNd(Module):
 
 
 class _Conv(_ConvNd):
-    _rank: int
+    _num_spatial_dims: int
 
     def __init__(
         self,
@@ -135,7 +135,7 @@ class _Conv(_ConvNd):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
-        rank = self._rank
+        rank = self._num_spatial_dims
         super().__init__(
             in_channels,
             out_channels,
@@ -157,7 +157,7 @@ class _Conv(_ConvNd):
         if self.padding_mode != "zeros":
             input = F.pad(input, self._reversed_padding_repeated_twice, self.padding_mode)
             padding = 0
-        convolve = (F.conv1d, F.conv2d, F.conv3d)[self._rank - 1]
+        convolve = (F.conv1d, F.conv2d, F.conv3d)[self._num_spatial_dims - 1]
         return convolve(input, weight, bias, self.stride, padding, self.dilation, self.groups)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -165,15 +165,15 @@ class _Conv(_ConvNd):
 
 
 class Conv1d(_Conv):
-    _rank = 1
+    _num_spatial_dims = 1
 
 
 class Conv2d(_Conv):
-    _rank = 2
+    _num_spatial_dims = 2
 
 
 class Conv3d(_Conv):
-    _rank = 3
+    _num_spatial_dims = 3
 
 
 class _ConvTransposeNd(_ConvNd):
@@ -208,7 +208,7 @@ class _ConvTransposeNd(_ConvNd):
 
 
 class _ConvTranspose(_ConvTransposeNd):
-    _rank: int
+    _num_spatial_dims: int
 
     def __init__(
         self,
@@ -227,7 +227,7 @@ class _ConvTranspose(_ConvTransposeNd):
     ) -> None:
         if padding_mode != "zeros":
             raise ValueError(f"a transposed convolution pads with zeros only, got {padding_mode!r}")
-        rank = self._rank
+        rank = self._num_spatial_dims
         super().__init__(
             in_channels,
             out_channels,
@@ -247,24 +247,26 @@ class _ConvTranspose(_ConvTransposeNd):
     def forward(self, input: Tensor, output_size: Sequence[int] | None = None) -> Tensor:
         stride, padding, dilation = self.stride, self.padding, self.dilation
         extra = self._output_padding(
-            input, output_size, stride, padding, self.kernel_size, self._rank, dilation
+            input, output_size, stride, padding, self.kernel_size, self._num_spatial_dims, dilation
         )
-        convolve = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)[self._rank - 1]
+        convolve = (F.conv_transpose1d, F.conv_transpose2d, F.conv_transpose3d)[
+            self._num_spatial_dims - 1
+        ]
         return convolve(
             input, self.weight, self.bias, stride, padding, extra, self.groups, dilation
         )
 
 
 class ConvTranspose1d(_ConvTranspose):
-    _rank = 1
+    _num_spatial_dims = 1
 
 
 class ConvTranspose2d(_ConvTranspose):
-    _rank = 2
+    _num_spatial_dims = 2
 
 
 class ConvTranspose3d(_ConvTranspose):
-    _rank = 3
+    _num_spatial_dims = 3
 
 
 class _LazyConv(LazyModuleMixin, _Conv):
@@ -286,7 +288,7 @@ class _LazyConv(LazyModuleMixin, _Conv):
         self._defer_tensors(device)
 
     def _infer_sizes(self, input: Tensor) -> dict[str, tuple[int, ...]]:
-        self.in_channels = input.shape[-self._rank - 1]
+        self.in_channels = input.shape[-self._num_spatial_dims - 1]
         if self.in_channels % self.groups:
             raise ValueError(f"{self.groups} groups must divide {self.in_channels} input channels")
         return {"weight": self._weight_sizes(), "bias": (self.out_channels,)}

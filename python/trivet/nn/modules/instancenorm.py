@@ -28,7 +28,7 @@ class _InstanceNorm(_NormBase):
         )
 
     def _get_no_batch_dim(self) -> int:
-        return self._ranks[0]
+        return self._input_ranks[0]
 
     def forward(self, input: Tensor) -> Tensor:
         self._check_input_dim(input)
@@ -47,12 +47,12 @@ class _InstanceNorm(_NormBase):
 
 
 class InstanceNorm1d(_InstanceNorm):
-    _ranks = (2, 3)
+    _input_ranks = (2, 3)
 
 
 class InstanceNorm2d(_InstanceNorm):
-    _ranks = (3, 4)
+    _input_ranks = (3, 4)
 
 
 class InstanceNorm3d(_InstanceNorm):
-    _ranks = (4, 5)
+    _input_ranks = (4, 5)

@@ -101,8 +101,8 @@ class Module(Calling, Stateful):
         for parameter in self.parameters():
             if set_to_none:
                 parameter.grad = None
-            elif parameter.grad is not None:
-                parameter.grad.detach_().zero_()
+            elif (grad := parameter.grad) is not None:
+                (grad.requires_grad_(False) if grad.is_leaf else grad.detach_()).zero_()
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Replaces the values of all parameters, gradients and buffers by `fn` of them."""
@@ -149,22 +149,22 @@ class Module(Calling, Stateful):
     def type(self, dst_type: Any) -> Self:
         return self._apply(lambda tensor: tensor.type(dst_type))
 
-    def _cast_floating(self, dtype: trivet.dtype) -> Self:
+    def __cast_floating(self, dtype: trivet.dtype) -> Self:
         return self._apply(
             lambda tensor: tensor.to(dtype) if tensor.is_floating_point() else tensor
         )
 
     def half(self) -> Self:
-        return self._cast_floating(trivet.float16)
+        return self.__cast_floating(trivet.float16)
 
     def bfloat16(self) -> Self:
-        return self._cast_floating(trivet.bfloat16)
+        return self.__cast_floating(trivet.bfloat16)
 
     def float(self) -> Self:
-        return self._cast_floating(trivet.float32)
+        return self.__cast_floating(trivet.float32)
 
     def double(self) -> Self:
-        return self._cast_floating(trivet.float64)
+        return self.__cast_floating(trivet.float64)
 
     def _get_name(self) -> str:
         return type(self).__name__

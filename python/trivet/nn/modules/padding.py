@@ -11,15 +11,15 @@ from .utils import as_tuple, settings
 
 
 class _PadNd(Module):
-    _rank: int
-    _mode: str
+    _num_spatial_dims: int
+    _pad_mode: str
 
     def __init__(self, padding: Sizes) -> None:
         super().__init__()
-        self.padding = as_tuple(padding, 2 * self._rank)
+        self.padding = as_tuple(padding, 2 * self._num_spatial_dims)
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.pad(input, self.padding, self._mode)
+        return F.pad(input, self.padding, self._pad_mode)
 
     def extra_repr(self) -> str:
         return str(self.padding)
@@ -45,60 +45,60 @@ class _ZeroPadNd(_ConstantPadNd):
 
 
 class ConstantPad1d(_ConstantPadNd):
-    _rank = 1
+    _num_spatial_dims = 1
 
 
 class ConstantPad2d(_ConstantPadNd):
-    _rank = 2
+    _num_spatial_dims = 2
 
 
 class ConstantPad3d(_ConstantPadNd):
-    _rank = 3
+    _num_spatial_dims = 3
 
 
 class ZeroPad1d(_ZeroPadNd, ConstantPad1d):
-    _rank = 1
+    _num_spatial_dims = 1
 
 
 class ZeroPad2d(_ZeroPadNd, ConstantPad2d):
-    _rank = 2
+    _num_spatial_dims = 2
 
 
 class ZeroPad3d(_ZeroPadNd, ConstantPad3d):
-    _rank = 3
+    _num_spatial_dims = 3
 
 
 class ReflectionPad1d(_PadNd):
-    _rank, _mode = 1, "reflect"
+    _num_spatial_dims, _pad_mode = 1, "reflect"
 
 
 class ReflectionPad2d(_PadNd):
-    _rank, _mode = 2, "reflect"
+    _num_spatial_dims, _pad_mode = 2, "reflect"
 
 
 class ReflectionPad3d(_PadNd):
-    _rank, _mode = 3, "reflect"
+    _num_spatial_dims, _pad_mode = 3, "reflect"
 
 
 class ReplicationPad1d(_PadNd):
-    _rank, _mode = 1, "replicate"
+    _num_spatial_dims, _pad_mode = 1, "replicate"
 
 
 class ReplicationPad2d(_PadNd):
-    _rank, _mode = 2, "replicate"
+    _num_spatial_dims, _pad_mode = 2, "replicate"
 
 
 class ReplicationPad3d(_PadNd):
-    _rank, _mode = 3, "replicate"
+    _num_spatial_dims, _pad_mode = 3, "replicate"
 
 
 class CircularPad1d(_PadNd):
-    _rank, _mode = 1, "circular"
+    _num_spatial_dims, _pad_mode = 1, "circular"
 
 
 class CircularPad2d(_PadNd):
-    _rank, _mode = 2, "circular"
+    _num_spatial_dims, _pad_mode = 2, "circular"
 
 
 class CircularPad3d(_PadNd):
-    _rank, _mode = 3, "circular"
+    _num_spatial_dims, _pad_mode = 3, "circular"

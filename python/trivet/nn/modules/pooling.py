@@ -14,7 +14,7 @@ from .utils import as_tuple, settings
 
 
 class _MaxPoolNd(Module):
-    _rank: int
+    _num_spatial_dims: int
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class _MaxPoolNd(Module):
         self.ceil_mode = ceil_mode
 
     def forward(self, input: Tensor) -> Any:
-        pool = (F.max_pool1d, F.max_pool2d, F.max_pool3d)[self._rank - 1]
+        pool = (F.max_pool1d, F.max_pool2d, F.max_pool3d)[self._num_spatial_dims - 1]
         window = (self.kernel_size, self.stride, self.padding, self.dilation)
         return pool(input, *window, self.ceil_mode, self.return_indices)
 
@@ -45,18 +45,18 @@ class _MaxPoolNd(Module):
 class _MaxUnpoolNd(Module):
     """Puts maxima back where they came from, among zeros."""
 
-    _rank: int
+    _num_spatial_dims: int
 
     def __init__(self, kernel_size: Sizes, stride: Sizes | None = None, padding: Sizes = 0) -> None:
         super().__init__()
-        self.kernel_size = as_tuple(kernel_size, self._rank)
-        self.stride = as_tuple(kernel_size if stride is None else stride, self._rank)
-        self.padding = as_tuple(padding, self._rank)
+        self.kernel_size = as_tuple(kernel_size, self._num_spatial_dims)
+        self.stride = as_tuple(kernel_size if stride is None else stride, self._num_spatial_dims)
+        self.padding = as_tuple(padding, self._num_spatial_dims)
 
     def forward(
         self, input: Tensor, indices: Tensor, output_size: Sequence[int] | None = None
     ) -> Tensor:
-        unpool = (F.max_unpool1d, F.max_unpool2d, F.max_unpool3d)[self._rank - 1]
+        unpool = (F.max_unpool1d, F.max_unpool2d, F.max_unpool3d)[self._num_spatial_dims - 1]
         return unpool(input, indices, self.kernel_size, self.stride, self.padding, output_size)
 
     def extra_repr(self) -> str:
@@ -91,7 +91,7 @@ class _AvgPoolNd(Module):
 class _LPPoolNd(Module):
     """The p-norm of each window."""
 
-    _rank: int
+    _num_spatial_dims: int
 
     def __init__(
         self,
@@ -107,7 +107,7 @@ class _LPPoolNd(Module):
         self.ceil_mode = ceil_mode
 
     def forward(self, input: Tensor) -> Tensor:
-        pool = (F.lp_pool1d, F.lp_pool2d, F.lp_pool3d)[self._rank - 1]
+        pool = (F.lp_pool1d, F.lp_pool2d, F.lp_pool3d)[self._num_spatial_dims - 1]
         return pool(input, self.norm_type, self.kernel_size, self.stride, self.ceil_mode)
 
     def extra_repr(self) -> str:
@@ -115,7 +115,7 @@ class _LPPoolNd(Module):
 
 
 class _AdaptiveMaxPoolNd(Module):
-    _rank: int
+    _num_spatial_dims: int
 
     def __init__(self, output_size: OptionalSizes, return_indices: bool = False) -> None:
         super().__init__()
@@ -123,7 +123,9 @@ class _AdaptiveMaxPoolNd(Module):
         self.return_indices = return_indices
 
     def forward(self, input: Tensor) -> Any:
-        pool = (F.adaptive_max_pool1d, F.adaptive_max_pool2d, F.adaptive_max_pool3d)[self._rank - 1]
+        pool = (F.adaptive_max_pool1d, F.adaptive_max_pool2d, F.adaptive_max_pool3d)[
+            self._num_spatial_dims - 1
+        ]
         return pool(input, self.output_size, self.return_indices)
 
     def extra_repr(self) -> str:
@@ -131,14 +133,16 @@ class _AdaptiveMaxPoolNd(Module):
 
 
 class _AdaptiveAvgPoolNd(Module):
-    _rank: int
+    _num_spatial_dims: int
 
     def __init__(self, output_size: OptionalSizes) -> None:
         super().__init__()
         self.output_size = output_size
 
     def forward(self, input: Tensor) -> Tensor:
-        pool = (F.adaptive_avg_pool1d, F.adaptive_avg_pool2d, F.adaptive_avg_pool3d)[self._rank - 1]
+        pool = (F.adaptive_avg_pool1d, F.adaptive_avg_pool2d, F.adaptive_avg_pool3d)[
+            self._num_spatial_dims - 1
+        ]
         return pool(input, self.output_size)
 
     def extra_repr(self) -> str:
@@ -175,60 +179,60 @@ class AvgPool3d(_AvgPoolNd):
 
 
 class MaxPool1d(_MaxPoolNd):
-    _rank = 1
+    _num_spatial_dims = 1
 
 
 class MaxPool2d(_MaxPoolNd):
-    _rank = 2
+    _num_spatial_dims = 2
 
 
 class MaxPool3d(_MaxPoolNd):
-    _rank = 3
+    _num_spatial_dims = 3
 
 
 class MaxUnpool1d(_MaxUnpoolNd):
-    _rank = 1
+    _num_spatial_dims = 1
 
 
 class MaxUnpool2d(_MaxUnpoolNd):
-    _rank = 2
+    _num_spatial_dims = 2
 
 
 class MaxUnpool3d(_MaxUnpoolNd):
-    _rank = 3
+    _num_spatial_dims = 3
 
 
 class LPPool1d(_LPPoolNd):
-    _rank = 1
+    _num_spatial_dims = 1
 
 
 class LPPool2d(_LPPoolNd):
-    _rank = 2
+    _num_spatial_dims = 2
 
 
 class LPPool3d(_LPPoolNd):
-    _rank = 3
+    _num_spatial_dims = 3
 
 
 class AdaptiveMaxPool1d(_AdaptiveMaxPoolNd):
-    _rank = 1
+    _num_spatial_dims = 1
 
 
 class AdaptiveMaxPool2d(_AdaptiveMaxPoolNd):
-    _rank = 2
+    _num_spatial_dims = 2
 
 
 class AdaptiveMaxPool3d(_AdaptiveMaxPoolNd):
-    _rank = 3
+    _num_spatial_dims = 3
 
 
 class AdaptiveAvgPool1d(_AdaptiveAvgPoolNd):
-    _rank = 1
+    _num_spatial_dims = 1
 
 
 class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
-    _rank = 2
+    _num_spatial_dims = 2
 
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
-    _rank = 3
+    _num_spatial_dims = 3

@@ -66,7 +66,10 @@ class RNNBase(Module):
         self._all_weights: list[list[str]] = []
         for layer in range(num_layers):
             for suffix in ("", "_reverse") if bidirectional else ("",):
-                sizes = {f"{role}_l{layer}{suffix}": s for role, s in self._sizes(layer).items()}
+                sizes = {
+                    f"{role}_l{layer}{suffix}": s
+                    for role, s in self._layer_weight_sizes(layer).items()
+                }
                 for name in sizes:
                     self.register_parameter(name, new_parameter(sizes[name], device, dtype))
                 self._all_weights.append(list(sizes))
@@ -96,7 +99,7 @@ class RNNBase(Module):
     def _directions(self) -> int:
         return 2 if self.bidirectional else 1
 
-    def _sizes(self, layer: int) -> dict[str, tuple[int, ...]]:
+    def _layer_weight_sizes(self, layer: int) -> dict[str, tuple[int, ...]]:
         gates = _GATES[self.mode] * self.hidden_size
         outputs = self.proj_size or self.hidden_size
         inputs = self._directions * outputs if layer else self.input_size
@@ -145,7 +148,7 @@ class RNNBase(Module):
     def _run_padded(self, input: Tensor, states: list[Tensor] | None) -> tuple[Any, list[Tensor]]:
         batch = input.shape[0 if self.batch_first else 1]
         states = self._checked_states(input, batch, states)
-        output, *states = self._run((input,), states, self.batch_first)
+        output, *states = self._run_layers((input,), states, self.batch_first)
         return output, states
 
     def _run_packed(
@@ -153,10 +156,10 @@ class RNNBase(Module):
     ) -> tuple[Any, list[Tensor]]:
         states = self._checked_states(input.data, int(input.batch_sizes[0]), states)
         states = _reordered(states, input.sorted_indices)
-        data, *states = self._run((input.data, input.batch_sizes), states)
+        data, *states = self._run_layers((input.data, input.batch_sizes), states)
         return input._replace(data=data), _reordered(states, input.unsorted_indices)
 
-    def _run(self, inputs: tuple[Tensor, ...], states: list[Tensor], *layout: bool) -> Any:
+    def _run_layers(self, inputs: tuple[Tensor, ...], states: list[Tensor], *layout: bool) -> Any:
         self._init_flat_weights()
         op = getattr(trivet, self.mode.lower())
         options = (self.bias, self.num_layers, self.dropout, self.training, self.bidirectional)
@@ -247,7 +250,9 @@ class RNNCellBase(Module):
     def reset_parameters(self) -> None:
         _reset_recurrent(self)
 
-    def _step(self, cell: Callable[..., Any], input: Tensor, hx: Any, paired: bool = False) -> Any:
+    def _run_cell(
+        self, cell: Callable[..., Any], input: Tensor, hx: Any, paired: bool = False
+    ) -> Any:
         def each(change: Callable[[Tensor], Tensor], state: Any) -> Any:
             return tuple(map(change, state)) if paired else change(state)
 
@@ -280,7 +285,7 @@ class RNNCell(RNNCellBase):
         self.nonlinearity = nonlinearity
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        return self._step(getattr(trivet, f"rnn_{self.nonlinearity}_cell"), input, hx)
+        return self._run_cell(getattr(trivet, f"rnn_{self.nonlinearity}_cell"), input, hx)
 
     def extra_repr(self) -> str:
         return _describe(self, bias=True, nonlinearity="tanh")
@@ -300,7 +305,7 @@ class LSTMCell(RNNCellBase):
     def forward(
         self, input: Tensor, hx: tuple[Tensor, Tensor] | None = None
     ) -> tuple[Tensor, Tensor]:
-        return self._step(trivet.lstm_cell, input, hx, paired=True)
+        return self._run_cell(trivet.lstm_cell, input, hx, paired=True)
 
 
 class GRUCell(RNNCellBase):
@@ -315,4 +320,4 @@ class GRUCell(RNNCellBase):
         super().__init__(input_size, hidden_size, bias, _GATES["GRU"], device, dtype)
 
     def forward(self, input: Tensor, hx: Tensor | None = None) -> Tensor:
-        return self._step(trivet.gru_cell, input, hx)
+        return self._run_cell(trivet.gru_cell, input, hx)
