@@ -10,7 +10,7 @@ include(cmake/dependencies.cmake)
 include(cmake/generate_ops.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-  src/base/*.cpp src/tensor/*.cpp src/kernel/*.cpp src/autograd/*.cpp src/ops/*.cpp
+  src/base/*.cpp src/tensor/*.cpp src/kernel/*.cpp src/graph/*.cpp src/autograd/*.cpp src/ops/*.cpp
   src/devices/*.cpp)
 add_library(trivet SHARED ${core_sources})
 add_dependencies(trivet trivet_generated_ops)

@@ -18,8 +18,8 @@ bool is_sole_owner(const Tensor& tensor) {
                             meta->base.impl()->use_count() == 1 &&
                             meta->base.storage() == tensor.storage();
   const Storage& storage = *tensor.storage();
-  return storage.use_count() == (through_base ? 2 : 1) && !storage.is_exposed() &&
-         tensor.numel() * size_of(tensor.dtype()) == storage.bytes() && tensor.operand().is_dense();
+  return storage.outside_references() == (through_base ? 2 : 1) && !storage.is_exposed() &&
+         tensor.operand().covers_storage();
 }
 
 Tensor first_gradient(const Tensor& tensor, const Tensor& gradient) {
@@ -49,9 +49,7 @@ Accumulator::~Accumulator() {
 Gradients Accumulator::backward(Gradients& output_gradients, List<bool> /*needed*/) {
   if (!output_gradients[0].defined() || !leaf_.requires_grad()) return {};
   {
-    // Another thread's addition lets go of the host's lock, so this one waits without it.
-    std::unique_lock lock(mutex_, std::try_to_lock);
-    if (!lock) run_long_call(/*interruptible=*/false, [&] { lock.lock(); });
+    const auto lock = lock_patiently(mutex_);
     accumulate_into_grad(leaf_, output_gradients[0]);
   }
   for (const Ref<Hook>& hook : std::vector(meta_of(leaf_).after_accumulate)) {

@@ -8,6 +8,8 @@
 #include "autograd/accumulate.h"
 #include "autograd/engine_ops.h"
 #include "autograd/variable.h"
+#include "base/scoped_value.h"
+#include "graph/region.h"
 #include "tensor/modes.h"
 
 namespace trivet {
@@ -95,16 +97,17 @@ class Pass {
   }
 
   std::vector<Tensor> run() {
-    const int64_t outer = std::exchange(innermost_pass, pass_count++);
-    try {
+    const ScopedValue pass_number(innermost_pass, pass_count++);
+    const bool in_region = thread_modes.recording;
+    const ScopedValue recording(thread_modes.recording, in_region);
+    const auto was_recorded = [](const Task& task) { return task.node->was_recorded; };
+    // Flushing on return frees the saved tensors now, as eager mode does.
+    flush_after(in_region || std::ranges::any_of(tasks_, was_recorded), [&] {
       for (const int at : order_) {
+        thread_modes.recording = in_region || was_recorded(tasks_[at]);
         if (is_wanted(at)) execute(tasks_[at]);
       }
-    } catch (...) {
-      innermost_pass = outer;
-      throw;
-    }
-    innermost_pass = outer;
+    });
     return std::move(captures_);
   }
 

@@ -1,5 +1,7 @@
 #include "autograd/node.h"
 
+#include "tensor/modes.h"
+
 namespace trivet {
 namespace {
 
@@ -9,7 +11,7 @@ thread_local SmallVector<Node*, 16>* dying = nullptr;
 
 }  // namespace
 
-Node::Node() : sequence(next_sequence++) {}
+Node::Node() : sequence(next_sequence++), was_recorded(thread_modes.recording) {}
 
 void Node::destroy() noexcept {
   if (dying != nullptr) {

@@ -70,6 +70,7 @@ class Node : public RefCounted {
   SmallVector<Output, 1> outputs;
   std::vector<Ref<NodeHook>> after;
   uint64_t sequence;  // later nodes run first
+  bool was_recorded;  // made in graph mode, so that its backward pass is recorded too
 
  protected:
   // Queues the nodes that die with this one, so that freeing a long tape does not recurse.

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/scoped_value.h"
 
 namespace trivet {
 namespace {
@@ -19,19 +20,6 @@ struct ThreadState {
 };
 thread_local ThreadState state;
 
-class UnlockedScope {
- public:
-  explicit UnlockedScope(bool interruptible) {
-    state.unlocked = true;
-    if (interruptible && host.take_interrupt != nullptr) {
-      state.next_poll = Clock::now() + kPollInterval;
-    }
-  }
-  UnlockedScope(const UnlockedScope&) = delete;
-  UnlockedScope& operator=(const UnlockedScope&) = delete;
-  ~UnlockedScope() { state = {}; }
-};
-
 }  // namespace
 
 void set_host_hooks(HostHooks hooks) { host = hooks; }
@@ -41,8 +29,16 @@ void run_long_call(bool interruptible, FunctionRef<void()> work) {
     work();
     return;
   }
-  const UnlockedScope scope(interruptible);
+  const ScopedValue scope(state, {.unlocked = true});
+  if (interruptible && host.take_interrupt != nullptr)
+    state.next_poll = Clock::now() + kPollInterval;
   host.run_unlocked(work);
+}
+
+std::unique_lock<std::mutex> lock_patiently(std::mutex& mutex) {
+  std::unique_lock lock(mutex, std::try_to_lock);
+  if (!lock) run_long_call(/*interruptible=*/false, [&] { lock.lock(); });
+  return lock;
 }
 
 void poll_interrupt() {

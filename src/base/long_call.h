@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "base/function_ref.h"
 
 namespace trivet {
@@ -17,6 +19,9 @@ void set_host_hooks(HostHooks hooks);
 // Runs work that touches no tensor handle. Pass `interruptible` only if stopping half-way leaves
 // nothing that the user can see half-written.
 void run_long_call(bool interruptible, FunctionRef<void()> work);
+
+// Takes a mutex whose holder may be in a long call, and so may need the host's lock to go on.
+std::unique_lock<std::mutex> lock_patiently(std::mutex& mutex);
 
 // Throws ErrorKind::kInterrupted if this thread is in an interruptible call and Ctrl-C was pressed.
 // The thread pool calls it between tasks.

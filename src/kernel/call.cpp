@@ -28,7 +28,10 @@ class Collector {
     for (Operand& index : call.indices) read(index);
   }
   void operator()(SortCall& call) { read(call.input).write(call.values, call.indices); }
-  void operator()(MatmulCall& call) { read(call.a, call.b, call.bias).write(call.output); }
+  void operator()(MatmulCall& call) {
+    read(call.a, call.b, call.bias).write(call.output);
+    if (call.epilogue) (*this)(*call.epilogue);
+  }
   void operator()(ConcatCall& call) {
     for (Operand& input : call.inputs) read(input);
     write(call.output);
@@ -39,6 +42,7 @@ class Collector {
     read_or_write(call.output, call.target == kOutput);
     read_or_write(call.weight, call.target == kWeight);
     read(call.bias);
+    if (call.epilogue) (*this)(*call.epilogue);
   }
   void operator()(PoolCall& call) {
     read_or_write(call.input, call.gradient);
@@ -103,5 +107,14 @@ MapInput MapInput::index_along(IntList sizes, int64_t dim) {
 }
 
 CallOperands::CallOperands(Call& call) { std::visit(Collector(*this), call); }
+
+const char* kind_name(const Call& call) {
+  static constexpr auto kNames =
+      std::to_array({"map", "reduce", "arg-reduce", "scan", "gather", "scatter", "sort", "matmul",
+                     "concat", "convolution", "pool", "norm", "norm gradient", "softmax",
+                     "softmax gradient", "attention", "attention gradient"});
+  static_assert(kNames.size() == std::variant_size_v<Call>);
+  return kNames[call.index()];
+}
 
 }  // namespace trivet

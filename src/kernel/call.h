@@ -8,6 +8,7 @@
 // and store.
 
 #include <cstdint>
+#include <memory>
 #include <variant>
 #include <vector>
 
@@ -43,6 +44,11 @@ struct MapCall {
   MapInputs inputs;
   SmallVector<Operand, 1> outputs;
 };
+
+// A map that a matmul or a convolution runs on each part of its result while that is in cache.
+// Its outputs have the result's sizes, and overlap nothing that the product reads. It touches the
+// result only as a whole, element for element. Only graph mode adds one.
+using Epilogue = std::shared_ptr<MapCall>;
 
 // Max and Min propagate NaN. Over no elements the result is the reducer's identity.
 enum class Reducer : uint8_t { kSum, kProduct, kMax, kMin };
@@ -120,6 +126,7 @@ struct MatmulCall {
   Operand b;
   Operand bias;
   Operand output;
+  Epilogue epilogue;
 };
 
 // ---- Calls that a device may decline; kernel/lowering rewrites each into the eight ----
@@ -154,6 +161,7 @@ struct ConvolutionCall {
   Operand bias;  // optional: one value for each channel of the target, unless that is the weight
   Window window;
   int64_t groups;
+  Epilogue epilogue;
 };
 
 // Pools input [n, c, ...] into output [n, c, ...]. With `gradient` it writes `input` from `output`.

@@ -12,4 +12,7 @@ struct CallOperands {
   SmallVector<Operand*, 4> outputs;
 };
 
+// Such as "matmul".
+const char* kind_name(const Call& call);
+
 }  // namespace trivet

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "kernel/device.h"
 #include "kernel/formula.h"
+#include "kernel/pending_work.h"
 
 namespace trivet {
 namespace {
@@ -22,9 +22,7 @@ int64_t physical_of(const Digits& digits, const ChannelsLastTag& tag) {
 }
 
 bool is_new_and_whole(const Operand& operand) {
-  const Storage& storage = *operand.storage;
-  return !storage.is_allocated() && !storage.is_exposed() && operand.offset == 0 &&
-         operand.numel() * size_of(operand.dtype) == storage.bytes();
+  return operand.storage->is_new() && operand.covers_storage();
 }
 
 void tag_image(const Operand& image) {
@@ -51,9 +49,10 @@ Ref<Storage> logical_copy(const Ref<Storage>& storage, int64_t first, int64_t co
   const int64_t image = tag.channels * tag.pixels;
   const Operand copy = Operand::empty({count, tag.channels, tag.pixels}, dtype, storage->device());
   const Operand source{storage, dtype, first * image, copy.sizes, {image, 1, tag.channels}};
-  copy.storage->data();
   const Program& identity = formula_of([](Value x) { return x; }).program(dtype);
-  device_for(storage->device()).run(MapCall{&identity, {source}, {copy}});
+  Call call = MapCall{&identity, {source}, {copy}};
+  const CallOperands operands(call);
+  dispatch(std::move(call), operands);
   return copy.storage;
 }
 
@@ -130,7 +129,10 @@ std::optional<Operand> physical_view(const Operand& operand, const ChannelsLastT
 }
 
 void remove_tag(const Ref<Storage>& storage) {
-  if (storage->tag()) storage->swap_memory(*logical_copy(storage, 0, storage->tag()->batch));
+  if (!storage->tag()) return;
+  const Ref<Storage> copy = logical_copy(storage, 0, storage->tag()->batch);
+  wait_to_write(*storage);
+  if (storage->tag()) storage->swap_memory(*copy);  // another thread may have been quicker
 }
 
 }  // namespace trivet

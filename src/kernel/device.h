@@ -36,6 +36,8 @@ class Device {
 
   // Whether images should be kept channels-last behind the strides that programs see.
   virtual bool prefers_channels_last() const { return false; }
+  // Whether its matmul and convolution run an Epilogue.
+  virtual bool takes_epilogues() const { return false; }
 };
 
 // The device is never destroyed, so a tensor may be freed at any point of the exit.

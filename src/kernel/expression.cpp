@@ -4,23 +4,14 @@
 #include <bit>
 #include <map>
 
+#include "base/scoped_value.h"
+
 namespace trivet {
 namespace {
 
 using Term = Expression::Term;
 
 thread_local Expression* traced = nullptr;
-
-class TracingScope {
- public:
-  explicit TracingScope(Expression& expression) : outer_(std::exchange(traced, &expression)) {}
-  TracingScope(const TracingScope&) = delete;
-  TracingScope& operator=(const TracingScope&) = delete;
-  ~TracingScope() { traced = outer_; }
-
- private:
-  Expression* outer_;
-};
 
 bool same_term(const Term& a, const Term& b) {
   const auto identity = [](const Term& term) {
@@ -135,7 +126,7 @@ Value integer(Value x) {
 
 Expression Expression::trace(int input_count, FunctionRef<Values(List<Value> inputs)> build) {
   Expression expression{.input_count = input_count};
-  const TracingScope scope(expression);
+  const ScopedValue scope(traced, &expression);
   Values inputs;
   for (int input = 0; input < input_count; ++input) {
     inputs.push_back(add({.opcode = Opcode::kLoad, .operands = {input}}));

@@ -4,6 +4,7 @@
 
 #include "kernel/channels_last.h"
 #include "kernel/device.h"
+#include "kernel/pending_work.h"
 #include "kernel/submit.h"
 
 namespace trivet {
@@ -16,11 +17,16 @@ bool is_one_block(const Operand& operand) {
 // Allocated at once, so that it cannot inherit a tag.
 Operand staging_for(const Operand& operand) {
   Operand staging = Operand::empty(operand.sizes, operand.dtype, operand.device());
-  staging.storage->data();
+  allocate_now(*staging.storage);
   return staging;
 }
 
 }  // namespace
+
+void allocate_now(Storage& storage) {
+  wait_to_write(storage);
+  storage.data();
+}
 
 Scalar read_scalar(const Operand& source) {
   std::array<std::byte, 16> element{};
@@ -30,6 +36,7 @@ Scalar read_scalar(const Operand& source) {
 
 void read_elements(const Operand& source, void* destination) {
   if (is_one_block(source)) {
+    wait_to_read(*source.storage);
     const int64_t size = size_of(source.dtype);
     device_for(source.device())
         .download(*source.storage, source.offset * size, source.numel() * size, destination);
@@ -42,6 +49,7 @@ void read_elements(const Operand& source, void* destination) {
 
 void write_elements(const void* source, const Operand& destination) {
   if (is_one_block(destination)) {
+    allocate_now(*destination.storage);
     const int64_t size = size_of(destination.dtype);
     device_for(destination.device())
         .upload(source, *destination.storage, destination.offset * size,
@@ -59,7 +67,7 @@ Exposure::Exposure(Ref<Storage> storage) : storage_(std::move(storage)) {
                     "only CPU memory can be shared, got a tensor on {}. Call .cpu() first",
                     storage_->device());
   remove_tag(storage_);
-  storage_->data();
+  allocate_now(*storage_);
   storage_->add_exposure();
 }
 
@@ -68,6 +76,7 @@ Exposure::~Exposure() { storage_->remove_exposure(); }
 std::byte* escape(const Ref<Storage>& storage) {
   if (storage->device().is_meta()) return nullptr;
   remove_tag(storage);
+  allocate_now(*storage);
   storage->note_escape();
   return storage->data();
 }
@@ -79,9 +88,10 @@ void grow(const Ref<Storage>& storage, int64_t bytes) {
                "another library");
   remove_tag(storage);
   const Operand larger = Operand::empty({bytes}, DType::kUInt8, storage->device());
-  larger.storage->data();
+  allocate_now(*larger.storage);
   const Operand before{storage, DType::kUInt8, 0, {storage->bytes()}, {1}};
   run_copy(before, larger.narrow(0, 0, storage->bytes()));
+  wait_to_write(*storage);
   storage->swap_memory(*larger.storage);
   storage->note_write();
 }

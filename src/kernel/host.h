@@ -7,6 +7,9 @@
 
 namespace trivet {
 
+// Gives a storage its memory, and finishes the recorded calls that touch it.
+void allocate_now(Storage& storage);
+
 // The first element. Throws on `meta`, like the rest.
 Scalar read_scalar(const Operand& source);
 // Copy all elements, in row-major order and in the operand's dtype.

@@ -40,6 +40,7 @@ enum class Opcode : uint8_t {
   kLoad,      // the call's input number `operands[0]`, converted to the instruction's type
   kConstant,  // the program's constant number `operands[0]`
   kCast,      // `operands[0]`, converted to the instruction's type
+  kNarrow,    // `operands[0]`, rounded or wrapped as if stored in the DType `operands[1]`
   // These two shape a formula's derivatives, and never reach a program.
   kDetach,  // (value): its derivative is zero
   kAttach,  // (value, x, slope): the value, whose derivative gains slope * dx

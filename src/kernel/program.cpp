@@ -10,6 +10,7 @@ const OpcodeInfo& info(Opcode opcode) {
           {"Load", 0, OpcodeDomain::kAny},
       {"Constant", 0, OpcodeDomain::kAny},
       {"Cast", 1, OpcodeDomain::kAny},
+      {"Narrow", 1, OpcodeDomain::kAny},
       {"Detach", 1, OpcodeDomain::kAny},
       {"Attach", 3, OpcodeDomain::kAny},
   });
@@ -24,6 +25,7 @@ std::string to_string(const Program& program) {
     if (opcode == Opcode::kLoad) text += fmt::format(" input{}", operands[0]);
     if (opcode == Opcode::kConstant) text += fmt::format(" {}", program.constants[operands[0]]);
     for (int i = 0; i < info(opcode).operands; ++i) text += fmt::format(" %{}", operands[i]);
+    if (opcode == Opcode::kNarrow) text += fmt::format(" to {}", static_cast<DType>(operands[1]));
     text += '\n';
   }
   text += "return";

@@ -1,18 +1,14 @@
 #include "kernel/submit.h"
 
 #include <algorithm>
-#include <vector>
 
-#include "base/long_call.h"
 #include "kernel/channels_last.h"
 #include "kernel/device.h"
 #include "kernel/lowering/lowering.h"
+#include "kernel/pending_work.h"
 
 namespace trivet {
 namespace {
-
-// Below this many elements, releasing the host language's lock costs more than it gives.
-constexpr int64_t kLongCallElements = 1 << 16;
 
 DeviceId common_device(const CallOperands& operands) {
   const DeviceId device = operands.outputs[0]->device();
@@ -39,31 +35,12 @@ bool try_lowering(const Call& call) {
       call);
 }
 
-void run_on(Device& device, const Call& call, const CallOperands& operands) {
-  // Only a call whose outputs nobody has seen yet may be stopped half-way.
-  const bool interruptible = std::ranges::none_of(
-      operands.outputs, [](const Operand* output) { return output->storage->is_allocated(); });
-  int64_t elements = 0;
-  const auto prepare = [&](const Operand* operand) {
-    operand->storage->data();  // allocates, which the kernel's threads must not race to do
-    elements += std::min(operand->numel(), kLongCallElements);
-  };
-  std::ranges::for_each(operands.inputs, prepare);
-  std::ranges::for_each(operands.outputs, prepare);
-  for (const Operand* output : operands.outputs) output->storage->note_write();
-
-  if (elements < kLongCallElements) {
-    device.run(call);
-  } else {
-    run_long_call(interruptible, [&] { device.run(call); });
-  }
-}
-
 void copy_across_devices(const Operand& source, const Operand& destination) {
   if (destination.device().is_meta()) return;
   const Operand packed = contiguous_copy(source, source.dtype);
   const int64_t bytes = packed.storage->bytes();
   remove_tag(packed.storage);
+  wait_to_read(*packed.storage);
   const auto staging = Ref<Storage>::make(kCpu, bytes);
   device_for(source.device()).download(*packed.storage, 0, bytes, staging->data());
   const Operand arrived = Operand::empty(source.sizes, source.dtype, destination.device());
@@ -110,7 +87,7 @@ void submit(Call&& call) {
 
   if (switches.channels_last_tag && device.prefers_channels_last()) choose_tags(call, operands);
   translate_operands(operands);
-  run_on(device, call, operands);
+  dispatch(std::move(call), operands);
 }
 
 void run_map(Formula formula, DType dtype, MapInputs inputs, SmallVector<Operand, 1> outputs) {

@@ -14,6 +14,10 @@
 namespace trivet {
 namespace {
 
+bool are_masks(const TensorOrScalar& a, const TensorOrScalar& b) {
+  return a.dtype() == DType::kBool && b.dtype() == DType::kBool;
+}
+
 // Holds for integers too, which have no infinity to be compared with.
 Value is_finite(Value x) { return x * 0 == 0; }
 
@@ -141,6 +145,9 @@ TRIVET_POINTWISE_OP(bitwise_not, "bitwise_not(Tensor input) -> Tensor", function
 
 TRIVET_POINTWISE_OP(bitwise_and, "bitwise_and(Tensor|Scalar input, Tensor|Scalar other) -> Tensor",
                     function, method, inplace) {
+  if (are_masks(input, other)) {
+    return pointwise("BitwiseAnd", kPromote, [](Value a, Value b) { return a && b; }, input, other);
+  }
   return pointwise(
       "BitwiseAnd", kIntegralOnly, [](Value a, Value b) { return fn::bit_and(a, b); }, input,
       other);
@@ -148,12 +155,18 @@ TRIVET_POINTWISE_OP(bitwise_and, "bitwise_and(Tensor|Scalar input, Tensor|Scalar
 
 TRIVET_POINTWISE_OP(bitwise_or, "bitwise_or(Tensor|Scalar input, Tensor|Scalar other) -> Tensor",
                     function, method, inplace) {
+  if (are_masks(input, other)) {
+    return pointwise("BitwiseOr", kPromote, [](Value a, Value b) { return a || b; }, input, other);
+  }
   return pointwise(
       "BitwiseOr", kIntegralOnly, [](Value a, Value b) { return fn::bit_or(a, b); }, input, other);
 }
 
 TRIVET_POINTWISE_OP(bitwise_xor, "bitwise_xor(Tensor|Scalar input, Tensor|Scalar other) -> Tensor",
                     function, method, inplace) {
+  if (are_masks(input, other)) {
+    return pointwise("BitwiseXor", kPromote, [](Value a, Value b) { return a != b; }, input, other);
+  }
   return pointwise(
       "BitwiseXor", kIntegralOnly, [](Value a, Value b) { return fn::bit_xor(a, b); }, input,
       other);

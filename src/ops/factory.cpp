@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "kernel/host.h"
 #include "kernel/submit.h"
 #include "ops/arithmetic.h"
 #include "ops/support/checks.h"
@@ -13,7 +14,7 @@ namespace {
 
 // An impossible size must fail at the user's line, not at the tensor's first use.
 Tensor allocated(Tensor tensor) {
-  tensor.storage()->data();
+  allocate_now(*tensor.storage());
   return tensor;
 }
 

@@ -11,6 +11,15 @@
 namespace trivet {
 namespace {
 
+// It is the program that reads here and not an op, which is what `fullgraph` objects to.
+Scalar value_for_program(const Tensor& input) {
+  const OpScope program(nullptr);
+  return read_scalar(input.operand());
+}
+
+}  // namespace
+namespace {
+
 bool is_on(const Tensor& tensor, DeviceType type) { return tensor.device().type == type; }
 
 }  // namespace
@@ -95,13 +104,13 @@ TRIVET_OP(tensor_device_index, "get_device(Tensor input) -> int", function, meth
 TRIVET_OP(tensor_item, "item(Tensor input) -> Scalar", method) {
   TRIVET_CHECK(input.numel() == 1, "a Tensor with {} elements cannot be converted to Scalar",
                input.numel());
-  return read_scalar(input.operand());
+  return value_for_program(input);
 }
 
 TRIVET_OP(tensor_is_nonzero, "is_nonzero(Tensor input) -> bool", function, method) {
   TRIVET_CHECK(input.numel() == 1, "Boolean value of Tensor with {} is ambiguous, got shape {}",
                input.numel() == 0 ? "no values" : "more than one value", input.sizes());
-  return read_scalar(input.operand()).to_bool();
+  return value_for_program(input).to_bool();
 }
 
 TRIVET_OP(tensor_is_leaf, "is_leaf(Tensor input) -> bool", property) { return is_leaf(input); }

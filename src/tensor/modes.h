@@ -1,6 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <utility>
+
+#include "base/dtype.h"
 
 namespace trivet {
 
@@ -8,6 +11,9 @@ namespace trivet {
 struct Modes {
   bool grad_enabled = true;
   bool inference = false;
+  bool recording = false;            // graph mode: calls wait for a flush
+  bool forbids_early_flush = false;  // `fullgraph=True`
+  std::optional<DType> autocast;     // the lower precision, while autocast is on
 };
 
 extern constinit thread_local Modes thread_modes;

@@ -37,6 +37,8 @@ struct Operand {
   bool is_contiguous(MemoryFormat format = MemoryFormat::kContiguous) const;
   // Whether the elements fill a block of memory exactly once, in any order.
   bool is_dense() const;
+  // Whether these are all of the storage's elements, each once.
+  bool covers_storage() const { return numel() * size_of(dtype) == storage->bytes() && is_dense(); }
   // Whether two indices certainly share an element, as after `expand`.
   bool repeats_elements() const;
   // The format that PyTorch gives to an image op's result for this input.

@@ -20,6 +20,14 @@ struct ChannelsLastTag {
   bool operator==(const ChannelsLastTag&) const = default;
 };
 
+// What graph mode's recorded calls have yet to do with a storage; see kernel/pending_work.h.
+struct PendingUse {
+  int number = -1;  // among the storages of the recorded calls, or -1 if none of them touches it
+  uint32_t references = 0;  // that they hold
+  bool is_written = false;
+  bool is_lost = false;  // a flush failed before it was written
+};
+
 // A block of device memory, allocated at its first use.
 class Storage final : public RefCounted {
  public:
@@ -31,6 +39,10 @@ class Storage final : public RefCounted {
   DeviceId device() const { return device_; }
   int64_t bytes() const { return bytes_; }
   bool is_allocated() const { return data_ != nullptr; }
+  // Whether nothing has been written here, and no recorded call is going to be.
+  bool is_new() const { return data_ == nullptr && !pending.is_written; }
+  // Leaves out the references of recorded calls, which keep nothing alive.
+  uint32_t outside_references() const { return use_count() - pending.references; }
   const Ref<RefCounted>& owner() const { return owner_; }
 
   // The memory as it physically is, for devices. Host code goes through kernel/host.h.
@@ -40,6 +52,8 @@ class Storage final : public RefCounted {
   }
   // Trades memory with another storage on the same device, so that every view follows.
   void swap_memory(Storage& other);
+  // Takes over the memory of a storage of the same size that is about to die.
+  void take_memory(Storage& other) { std::swap(data_, other.data_); }
 
   // Counts the calls that wrote here, including those through `.data`, which autograd's versions
   // miss. It says nothing while the memory is exposed.
@@ -58,6 +72,8 @@ class Storage final : public RefCounted {
 
   const std::optional<ChannelsLastTag>& tag() const { return tag_; }
   void set_tag(std::optional<ChannelsLastTag> tag) { tag_ = tag; }
+
+  PendingUse pending;
 
  private:
   void allocate();

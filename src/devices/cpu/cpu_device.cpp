@@ -13,7 +13,14 @@ class CpuDevice final : public Device {
 
   std::optional<Limit> declines(const Call& /*call*/) const override { return std::nullopt; }
   void run(const Call& call) override {
-    std::visit([](const auto& kind) { cpu::run(kind); }, call);
+    std::visit(
+        [](const auto& kind) {
+          cpu::run(kind);
+          if constexpr (requires { kind.epilogue; }) {
+            if (kind.epilogue) cpu::run(*kind.epilogue);
+          }
+        },
+        call);
   }
 
   void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) override {
@@ -24,6 +31,7 @@ class CpuDevice final : public Device {
   }
 
   bool prefers_channels_last() const override { return true; }
+  bool takes_epilogues() const override { return true; }
 };
 
 [[maybe_unused]] const bool kRegistered = (register_device(DeviceType::kCpu, new CpuDevice), true);

@@ -85,6 +85,12 @@ class Pointwise::Evaluation {
     needs_tape = needs_tape && GradMode::is_taping() && is_floating(result_dtype);
   }
 
+  // Truth values are exact in float32, whose vectors hold twice as many as those of int64.
+  const Program& program() const {
+    const bool is_logic = dtype == DType::kBool && op_.rule_ != kIntegralOnly;
+    return op_.formula_.program(is_logic ? DType::kFloat32 : dtype);
+  }
+
   // For a tape; undefined where the argument is a number.
   SmallVector<Tensor, 4> tensors() const {
     SmallVector<Tensor, 4> found;
@@ -175,7 +181,7 @@ Tensor Pointwise::evaluate() const {
   const Evaluation op(*this);
   if (is_complex(op.dtype)) return op.compose_complex();
   Tensor result = op.make_result();
-  submit(MapCall{&formula_.program(op.dtype), op.inputs(), {result.operand()}});
+  submit(MapCall{&op.program(), op.inputs(), {result.operand()}});
   if (op.needs_tape) {
     Tape tape(op_, op.tensors());
     tape.record(result, op.gradient(tape, result));
@@ -202,7 +208,7 @@ Tensor Pointwise::evaluate_in_place() const {
   InPlaceTape tape(op_, op.tensors());
   std::optional<PointwiseGradient> gradient;
   if (tape && op.needs_tape) gradient = op.gradient(tape, target);
-  submit(MapCall{&formula_.program(op.dtype), std::move(inputs), {target.operand()}});
+  submit(MapCall{&op.program(), std::move(inputs), {target.operand()}});
   if (gradient) {
     tape.record(target, std::move(*gradient));
   } else if (tape) {  // a comparison, written over a tensor with history

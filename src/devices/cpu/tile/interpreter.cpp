@@ -128,8 +128,10 @@ void Interpreter::plan_stream(size_t operand, const Operand& elements) {
 void Interpreter::plan_step(uint16_t at) {
   const auto& [opcode, type, given] = program_.instructions[at];
   const DType operand_type = program_.instructions[given[0]].type;
-  Step step{opcode == Opcode::kCast ? cast_loop(operand_type, type) : loop_for(opcode, type), at,
-            given, -1};
+  const Loop loop = opcode == Opcode::kCast     ? cast_loop(operand_type, type)
+                    : opcode == Opcode::kNarrow ? narrow_loop(static_cast<DType>(given[1]))
+                                                : loop_for(opcode, type);
+  Step step{loop, at, given, -1};
   std::fill(step.operands.begin() + info(opcode).operands, step.operands.end(), given[0]);
 
   Slot& slot = slots_[at];

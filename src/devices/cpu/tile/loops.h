@@ -35,5 +35,6 @@ void add_vector_loops(LoopTable& table);
 
 Loop loop_for(Opcode opcode, DType type);
 Loop cast_loop(DType from, DType to);
+Loop narrow_loop(DType dtype);
 
 }  // namespace trivet::cpu

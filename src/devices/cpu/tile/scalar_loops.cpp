@@ -6,6 +6,7 @@
 
 #include "base/element.h"
 #include "devices/cpu/tile/loops.h"
+#include "devices/cpu/tile/tiling.h"
 
 namespace trivet::cpu {
 namespace {
@@ -78,6 +79,16 @@ void elementwise(std::byte* out, const std::array<Source, 3>& sources, int64_t c
       result[i] = static_cast<Out>(Function()(at(a), at(b), at(c)));
     }
   }
+}
+
+// Stores and loads for real, so that the rounding is that of an unfused program.
+template <DType kDType>
+void round_trip(std::byte* out, const std::array<Source, 3>& sources, int64_t count) {
+  using T = std::conditional_t<is_inexact(kDType), float, int64_t>;
+  std::array<int64_t, kTileSize> stored;
+  const Block block = Block::row(reinterpret_cast<std::byte*>(stored.data()), kDType, count, 1);
+  store_block(reinterpret_cast<const T*>(sources[0].data), block);
+  load_block(block, reinterpret_cast<T*>(out));
 }
 
 template <class T>
@@ -159,6 +170,13 @@ Loop cast_loop(DType from, DType to) {
       return elementwise<From, To, std::remove_const_t<decltype(cast)>>;
     });
   });
+}
+
+Loop narrow_loop(DType dtype) {
+  static constexpr auto kLoops = []<size_t... kIndex>(std::index_sequence<kIndex...>) {
+    return std::array<Loop, kDTypeCount>{round_trip<static_cast<DType>(kIndex)>...};
+  }(std::make_index_sequence<kDTypeCount>());
+  return kLoops[static_cast<int>(dtype)];
 }
 
 Loop loop_for(Opcode opcode, DType type) {

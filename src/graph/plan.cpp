@@ -1,0 +1,65 @@
+#include "graph/plan.h"
+
+#include "kernel/pending_work.h"
+
+namespace trivet::graph {
+namespace {
+
+Call bind_fused(const Step& step, const Segment& segment) {
+  const FusedMap& fused = *step.fused;
+  if (const auto* reduce = std::get_if<ReduceCall>(&segment.calls[step.calls.back()].call)) {
+    return ReduceCall{&fused.program(), reduce->sizes, fused.bind_inputs(segment), reduce->outputs};
+  }
+  const Call& first = segment.calls[step.calls.front()].call;
+  if (std::holds_alternative<MapCall>(first)) return fused.bind(segment);
+  Call product = first;
+  auto* matmul = std::get_if<MatmulCall>(&product);
+  (matmul != nullptr ? matmul->epilogue : std::get<ConvolutionCall>(product).epilogue) =
+      std::make_shared<MapCall>(fused.bind(segment));
+  return product;
+}
+
+void run_step(const Step& step, Call& call, const Segment& segment) {
+  const CallOperands operands(call);
+  for (const auto [from, to] : step.reuses) {
+    const Ref<Storage>& heir = segment.storages[to];
+    heir->take_memory(*segment.storages[from]);
+    for (const List<Operand*> group : {List<Operand*>(operands.inputs), {operands.outputs}}) {
+      for (Operand* operand : group) {
+        if (number_of(*operand) == from) operand->storage = heir;
+      }
+    }
+  }
+  const OpScope detached(nullptr);
+  const OpScope recorded_by(segment.calls[step.calls.front()].op);
+  // Ctrl-C waits for the flush, since the program has moved on as if these calls were done.
+  run_now(call, operands, /*interruptible=*/false);
+}
+
+}  // namespace
+
+Plan make_plan(Segment& segment) {
+  Plan plan;
+  remove_dead_calls(segment, plan);
+  fuse(segment, plan);
+  plan_memory(segment, plan);
+  plan.steps.shrink_to_fit();
+  return plan;
+}
+
+void run_plan(const Plan& plan, Segment& segment) {
+  for (const int call : plan.dead_calls) segment.drop_call(call);
+  for (const int storage : plan.unused_storages) segment.drop_storage(storage);
+  for (const Step& step : plan.steps) {
+    if (step.fused) {
+      Call call = bind_fused(step, segment);
+      run_step(step, call, segment);
+    } else {
+      run_step(step, segment.calls[step.calls.front()].call, segment);
+    }
+    for (const int call : step.calls) segment.drop_call(call);
+    for (const int storage : step.last_uses) segment.drop_storage(storage);
+  }
+}
+
+}  // namespace trivet::graph

@@ -1,0 +1,155 @@
+// One recorder serves all threads, as one in-order stream, so any thread can finish what another
+// has recorded.
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/long_call.h"
+#include "base/scoped_value.h"
+#include "graph/plan_cache.h"
+#include "graph/region.h"
+#include "tensor/modes.h"
+
+namespace trivet::graph {
+namespace {
+
+// A recorded call takes about a kilobyte.
+constexpr size_t kMostCalls = 4096;
+// A call that writes this much runs at once, so that running out of memory fails at its line.
+constexpr int64_t kHugeOutput = int64_t{1} << 30;
+
+using Observer = FunctionRef<void(const FlushReport&)>;
+thread_local const Observer* observer = nullptr;
+
+bool divides_integers(const Program& program) {
+  return std::ranges::any_of(program.instructions, [](const Instruction& instruction) {
+    const Opcode opcode = instruction.opcode;
+    return instruction.type == DType::kInt64 &&
+           (opcode == Opcode::kFloorDiv || opcode == Opcode::kTruncDiv ||
+            opcode == Opcode::kRemainder || opcode == Opcode::kFmod);
+  });
+}
+
+// Whether the call can throw because of its operands' values, which a `try` block could catch.
+bool may_fail(const Call& call) {
+  if (const auto* map = std::get_if<MapCall>(&call)) return divides_integers(*map->program);
+  if (const auto* reduce = std::get_if<ReduceCall>(&call))
+    return divides_integers(*reduce->program);
+  return std::holds_alternative<GatherCall>(call) || std::holds_alternative<ScatterCall>(call);
+}
+
+std::optional<FlushReason> why_it_cannot_wait(const Call& call, const CallOperands& operands) {
+  const auto is_shared = [](const Operand* operand) { return operand->storage->is_exposed(); };
+  const auto is_huge = [](const Operand* output) {
+    return output->storage->is_new() && output->storage->bytes() >= kHugeOutput;
+  };
+  if (std::ranges::any_of(operands.inputs, is_shared) ||
+      std::ranges::any_of(operands.outputs, is_shared)) {
+    return FlushReason::kSharedMemory;
+  }
+  if (std::ranges::any_of(operands.outputs, is_huge)) return FlushReason::kLargeAllocation;
+  return may_fail(call) ? std::optional(FlushReason::kCallMayFail) : std::nullopt;
+}
+
+class Recorder final : public PendingWork {
+ public:
+  bool record(Call& call, const CallOperands& operands) override {
+    if (operands.outputs[0]->device().is_meta()) return false;
+    auto lock = lock_patiently(mutex_);
+    const std::optional<FlushReason> reason = why_it_cannot_wait(call, operands);
+    if (!reason) segment_.append(call, operands);
+    const bool is_full = segment_.calls.size() >= kMostCalls;
+    lock.unlock();
+    if (reason || is_full) flush(reason.value_or(FlushReason::kLengthLimit));
+    return !reason;
+  }
+
+  void flush(FlushReason reason) override {
+    std::optional<FlushReport> report;
+    {
+      const auto lock = lock_patiently(mutex_);
+      if (segment_.calls.empty()) return;
+      try {
+        report = run_segment(reason);
+      } catch (const std::exception&) {
+        segment_.abandon();
+        throw;
+      }
+      segment_.abandon();  // all of it has run, so nothing is lost
+    }
+    if (report) (*observer)(*report);
+    TRIVET_CHECK(reason != FlushReason::kProgramNeedsData || !thread_modes.forbids_early_flush,
+                 "fullgraph=True allows no early flush, but {} here", describe(reason));
+  }
+
+  void clear_cache() {
+    const auto lock = lock_patiently(mutex_);
+    cache_.clear();
+  }
+
+  // In a forked child, the thread that was in the middle of a flush is gone.
+  void recover_after_fork() {
+    if (mutex_.try_lock()) {
+      mutex_.unlock();
+      return;
+    }
+    new (&mutex_) std::mutex;
+    segment_.abandon();
+  }
+
+ private:
+  // Returns a report only if this thread has an observer.
+  std::optional<FlushReport> run_segment(FlushReason reason) {
+    using Clock = std::chrono::steady_clock;
+    const Clock::time_point start = observer != nullptr ? Clock::now() : Clock::time_point();
+    segment_.seal();
+    const Plan* cached = cache_.find(segment_.key);
+    const Plan& plan =
+        cached != nullptr ? *cached : cache_.insert(segment_.key, make_plan(segment_));
+    std::optional<FlushReport> report;
+    if (observer != nullptr) {
+      report = {reason,
+                OpScope::current(),
+                std::ssize(segment_.calls),
+                std::ssize(plan.steps),
+                plan.planned_bytes,
+                cached != nullptr,
+                std::chrono::duration<double>(Clock::now() - start).count(),
+                to_text(plan, segment_),
+                to_graphviz(plan, segment_)};
+    }
+    run_plan(plan, segment_);
+    return report;
+  }
+
+  std::mutex mutex_;
+  Segment segment_;
+  PlanCache cache_;
+};
+
+// Never destroyed: calls that still wait at exit have results that nobody can see.
+Recorder& recorder() {
+  static Recorder* const kRecorder = [] {
+    pthread_atfork(nullptr, nullptr, [] { recorder().recover_after_fork(); });
+    return new Recorder;
+  }();
+  return *kRecorder;
+}
+
+}  // namespace
+}  // namespace trivet::graph
+
+namespace trivet {
+
+PendingWork& pending_work() { return graph::recorder(); }
+
+void observe_flushes(FunctionRef<void()> body, FunctionRef<void(const FlushReport&)> observer) {
+  const ScopedValue scope(graph::observer, &observer);
+  body();
+}
+
+void clear_plan_cache() { graph::recorder().clear_cache(); }
+
+}  // namespace trivet

@@ -1,0 +1,88 @@
+#include "kernel/pending_work.h"
+
+#include <algorithm>
+
+#include "base/long_call.h"
+#include "kernel/device.h"
+#include "tensor/modes.h"
+
+namespace trivet {
+namespace {
+
+// Below this many elements, releasing the host language's lock costs more than it gives.
+constexpr int64_t kLongCallElements = 1 << 16;
+// Memory that the host takes while calls wait would add to their peak, so a block of this size
+// waits for them instead.
+constexpr int64_t kLargeAllocation = 256 << 10;
+
+void check_not_lost(const Storage& storage) {
+  TRIVET_CHECK(!storage.pending.is_lost,
+               "this tensor was never computed, because an earlier error stopped graph mode's "
+               "recorded calls. Overwrite all of it, or make it again");
+}
+
+void flush_for_host() {
+  pending_work().flush(OpScope::current() != nullptr ? FlushReason::kOpNeedsData
+                                                     : FlushReason::kProgramNeedsData);
+}
+
+}  // namespace
+
+void dispatch(Call&& call, const CallOperands& operands) {
+  const bool only_overwrites = !std::holds_alternative<ScatterCall>(call);
+  const auto check_not_any_lost = [&] {
+    for (const Operand* input : operands.inputs) check_not_lost(*input->storage);
+    for (const Operand* output : operands.outputs) {
+      if (!output->storage->pending.is_lost) continue;
+      output->storage->pending.is_lost = !(only_overwrites && output->covers_storage());
+      check_not_lost(*output->storage);
+    }
+  };
+  check_not_any_lost();
+  if (thread_modes.recording && pending_work().record(call, operands)) return;
+
+  const auto is_awaited = [](const Operand* input) { return input->storage->pending.is_written; };
+  const auto is_in_use = [](const Operand* output) { return output->storage->pending.number >= 0; };
+  if (std::ranges::any_of(operands.inputs, is_awaited) ||
+      std::ranges::any_of(operands.outputs, is_in_use)) {
+    pending_work().flush(FlushReason::kEagerCall);
+    check_not_any_lost();  // another thread's flush may have failed meanwhile
+  }
+  // Only a call whose outputs nobody has seen yet may be stopped half-way.
+  const auto is_new = [](const Operand* output) { return output->storage->is_new(); };
+  run_now(call, operands, std::ranges::all_of(operands.outputs, is_new));
+}
+
+void run_now(const Call& call, const CallOperands& operands, bool interruptible) {
+  int64_t elements = 0;
+  const auto prepare = [&](const Operand* operand) {
+    operand->storage->data();  // allocates, which the kernel's threads must not race to do
+    elements += std::min(operand->numel(), kLongCallElements);
+  };
+  std::ranges::for_each(operands.inputs, prepare);
+  std::ranges::for_each(operands.outputs, prepare);
+  for (const Operand* output : operands.outputs) output->storage->note_write();
+
+  Device& device = device_for(operands.outputs[0]->device());
+  if (elements < kLongCallElements) {
+    device.run(call);
+  } else {
+    run_long_call(interruptible, [&] { device.run(call); });
+  }
+}
+
+void wait_to_read(const Storage& storage) {
+  if (storage.pending.is_written) flush_for_host();
+  check_not_lost(storage);
+}
+
+void wait_to_write(const Storage& storage) {
+  if (storage.pending.number >= 0) {
+    flush_for_host();
+  } else if (thread_modes.recording && storage.is_new() && storage.bytes() >= kLargeAllocation) {
+    pending_work().flush(FlushReason::kLargeAllocation);
+  }
+  check_not_lost(storage);
+}
+
+}  // namespace trivet
