@@ -22,6 +22,8 @@ def approximately(value):
 
 
 @pytest.mark.parametrize("answer", ANSWERS, ids=lambda path: path.name.split(".")[0])
-def test_case_prints_what_pytorch_prints(answer):
-    printed = output_of(answer.with_name(answer.name.replace(".expected.json", ".py")))
+@pytest.mark.parametrize("mode", ["eager", "graph"])
+def test_case_prints_what_pytorch_prints(answer, mode):
+    program = answer.with_name(answer.name.replace(".expected.json", ".py"))
+    printed = output_of("--mode", mode, program)
     assert json.loads(printed.splitlines()[-1]) == approximately(json.loads(answer.read_text()))

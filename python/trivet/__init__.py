@@ -90,6 +90,7 @@ newaxis = None
 __getattr__ = _lazy.importer(
     __name__,
     {
+        "compiler": ["compile", "explain"],
         "serialization": ["save", "load"],
         "storage": ["*Storage"],
         "linalg": ["det", "inverse", "logdet", "matrix_power", "pinverse", "slogdet"],

@@ -46,5 +46,6 @@ def set_device_index(device: Device, /) -> None:
 
 
 def synchronize(device: Device = None, /) -> None:
-    """The devices that can stand in finish each call before they return."""
+    """Finishes the calls that graph mode has recorded; all others are done when they return."""
     _require()
+    trivet._C.flush()

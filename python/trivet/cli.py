@@ -12,7 +12,7 @@ import trivet
 
 from .compat import finder, startup
 
-USAGE = "usage: trivet run [--device D] (script.py | -m module | -c code) [args ...]"
+USAGE = "usage: trivet run [--device D] [--mode M] (script.py | -m module | -c code) [args ...]"
 HELP = f"""{USAGE}
        trivet --help | --version
 
@@ -21,6 +21,7 @@ Arguments, streams, tracebacks and the exit status are as under `python`.
 
 options:
   --device D  make every accelerator that the program names, as in .cuda(), mean device D
+  --mode M    eager, the default, or graph: record the whole program, as `compile` does a part
   -h, --help  show this help
   --version   show the version"""
 
@@ -55,29 +56,40 @@ def names_program(word: str) -> bool:
     return word == "-" or word.startswith(("-m", "-c")) or not word.startswith("-")
 
 
-def parse_run(words: list[str]) -> tuple[str | None, list[str]]:
-    """The device, and the program with its arguments, which are not looked into."""
-    device = None
+def check_mode(name: str) -> None:
+    if name not in ("eager", "graph"):
+        fail(f"unknown mode {name!r}; the modes are eager and graph")
+
+
+# Each option's check, the variable that carries it to the program, and a value for the message.
+OPTIONS = {
+    "--device": (check_device, finder.DEVICE_VARIABLE, "cpu"),
+    "--mode": (check_mode, finder.MODE_VARIABLE, "graph"),
+}
+
+
+def parse_run(words: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The options as variables, and the program with its arguments, which are not looked into."""
+    variables = {}
     while words and words[0] != "--" and not names_program(words[0]):
         word, *words = words
-        if word.startswith("--device="):
-            device = word.removeprefix("--device=")
-        elif word != "--device":
+        option, has_value, value = word.partition("=")
+        if option not in OPTIONS:
             answer_option(word)
-        elif words:
-            device, *words = words
-        else:
-            fail("--device needs a value, such as cpu")
+        check, variable, example = OPTIONS[option]
+        if not has_value:
+            if not words:
+                fail(f"{option} needs a value, such as {example}")
+            value, *words = words
+        check(value)
+        variables[variable] = value
     if words in ([], ["--"], ["-m"], ["-c"]):
         fail("name a script, or a module with -m")
-    return device, words
+    return variables, words
 
 
-def run(device: str | None, program: list[str]) -> NoReturn:
-    environment = dict(os.environ)
-    if device is not None:
-        check_device(device)
-        environment[finder.DEVICE_VARIABLE] = device
+def run(variables: dict[str, str], program: list[str]) -> NoReturn:
+    environment = os.environ | variables
     path = [os.path.dirname(startup.__file__), environment.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
     os.execve(sys.executable, [sys.executable, *program], environment)

@@ -3,11 +3,23 @@ import math
 
 import pytest
 import torch
-
-import trivet
 from oracle import N, bools, check, dtype_name, error, floats, ints, op, positive
 
-DTYPES = "bool uint8 int8 int16 int32 int64 float16 bfloat16 float32 float64 complex128".split()
+import trivet
+
+DTYPES = [
+    "bool",
+    "uint8",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "float16",
+    "bfloat16",
+    "float32",
+    "float64",
+    "complex128",
+]
 EDGES = [0.0, -0.0, 1.0, -1.0, 0.1, -7.5, 3.0, math.inf, -math.inf, math.nan]
 
 
@@ -49,7 +61,22 @@ CASES = [
     op(lambda t, a: a.mul_(a).add_(a[0].clone()), floats(3, 64, grad=False)),
     op(lambda t, a, b: a.add_(b), floats(N, 5, grad=False), floats(5)),
     op(lambda t, a, b: a.add_(b.double()), floats(N, 5, grad=False), floats(5, grad=False)),
-    *map(on_edges, "add mul div pow remainder fmod floor_divide maximum minimum fmax fmin".split()),
+    *map(
+        on_edges,
+        [
+            "add",
+            "mul",
+            "div",
+            "pow",
+            "remainder",
+            "fmod",
+            "floor_divide",
+            "maximum",
+            "minimum",
+            "fmax",
+            "fmin",
+        ],
+    ),
     error(lambda t, a, b: a + b, floats(3), floats(2)),
     error(lambda t, a, b: a.add_(b), ints(3), ints(2, 3)),
     error(lambda t, a: a.add_(0.5), ints(3)),

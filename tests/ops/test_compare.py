@@ -1,7 +1,6 @@
 import math
 
 import pytest
-
 from oracle import N, bools, check, error, floats, ints, op
 
 EDGES = [0.0, -0.0, 1.0, -2.0, math.inf, -math.inf, math.nan]

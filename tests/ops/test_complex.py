@@ -1,5 +1,4 @@
 import pytest
-
 from oracle import N, bools, check, error, floats, op, positive
 
 

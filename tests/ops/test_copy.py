@@ -1,10 +1,21 @@
 import itertools
 
 import pytest
-
 from oracle import N, bools, check, error, floats, ints, op
 
-DTYPES = "bool uint8 uint16 int8 int32 int64 float16 bfloat16 float32 float64 complex64".split()
+DTYPES = [
+    "bool",
+    "uint8",
+    "uint16",
+    "int8",
+    "int32",
+    "int64",
+    "float16",
+    "bfloat16",
+    "float32",
+    "float64",
+    "complex64",
+]
 
 
 def conversion(source, target):

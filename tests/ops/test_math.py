@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 import torch
+from oracle import N, check, error, floats, ints, op, positive
 
 import trivet
-from oracle import N, check, error, floats, ints, op, positive
 
 DOMAINS = {
     (-3, 3): "abs sign sgn floor ceil trunc round frac exp exp2 expm1 sin cos atan sinh cosh tanh "

@@ -1,7 +1,7 @@
 import pytest
+from oracle import N, bools, check, error, floats, ints, op
 
 import trivet
-from oracle import N, bools, check, error, floats, ints, op
 
 CASES = [
     op(lambda t, x: x.sum(), floats(N, 5)),

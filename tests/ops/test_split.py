@@ -1,5 +1,4 @@
 import pytest
-
 from oracle import N, check, error, floats, op
 
 CASES = [

@@ -100,7 +100,7 @@ NAMES = {
     "utils.model_zoo": "load_url",
 }
 # Programs probe for these, so they must be missing until they work.
-ABSENT = ["amp", "autocast", "compile", "distributed", "jit", "onnx", "profiler"]
+ABSENT = ["amp", "autocast", "distributed", "jit", "onnx", "profiler"]
 
 
 def resolves(path):

@@ -12,6 +12,7 @@ from types import ModuleType
 
 TORCH_VERSION = "2.13.0"
 DEVICE_VARIABLE = "TRIVET_DEVICE"
+MODE_VARIABLE = "TRIVET_MODE"
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
@@ -29,12 +30,14 @@ def to_torch(module: str) -> str:
 
 
 class PackageLoader(SourceFileLoader):
-    """Loads Trivet itself, and then applies `--device`."""
+    """Loads Trivet itself, and then applies `--device` and `--mode`."""
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         if device := os.environ.get(DEVICE_VARIABLE):
             import_module("trivet.accelerator")._redirect(device)
+        if os.environ.get(MODE_VARIABLE) == "graph":
+            module._C.record_from_now_on()
 
 
 class AliasLoader:

@@ -68,11 +68,20 @@ class Module(Calling, Stateful):
         raise NotImplementedError(f"{type(self).__name__} does not define forward")
 
     def __getstate__(self) -> dict[str, Any]:
-        return dict(self.__dict__)
+        state = dict(self.__dict__)
+        if state.pop("_is_compiled", False):  # as in PyTorch, a copy is not compiled
+            del state["forward"]
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # An old pickle lacks the tables of the newer kinds of hooks.
         self.__dict__.update(_blank_state() | state)
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        """Puts this module in graph mode, in place. It takes the options of `trivet.compile`."""
+        self.__dict__.update(
+            forward=trivet.compile(self.forward, *args, **kwargs), _is_compiled=True
+        )
 
     def train(self, mode: bool = True) -> Self:
         if not isinstance(mode, bool):

@@ -1,0 +1,205 @@
+"""Random programs that must give the same answer in PyTorch, in eager mode and in graph mode.
+
+    python tests/graph/random_programs.py 20000      runs that many, from seed 0
+
+A program is grown a line at a time under PyTorch, so that each line suits the shapes so far.
+"""
+
+import random
+import sys
+import warnings
+
+import numpy as np
+import torch
+
+import trivet
+
+SIZES = [1, 2, 3, 4, 4, 6, 8]
+DTYPES = ["float32"] * 5 + ["float64", "float16", "int64", "int8"]
+VIEWS = [
+    "{a}.transpose(0, -1)",
+    "{a}[1:]",
+    "{a}[..., ::2]",
+    "{a}[-1]",
+    "{a}[:, :1]",
+    "{a}.view(-1)",
+    "{a}.reshape(2, -1)",
+    "{a}.unsqueeze(0)",
+    "{a}.expand(2, *{a}.shape)",
+    "{a}.detach()",
+    "{a}.chunk(2)[0]",
+    "{a}.diagonal()",
+]
+FUNCTIONS = [
+    "{a} + {b}",
+    "{a} * {b}",
+    "{a} - 2 * {b}",
+    "{a} * 3 + 1",
+    "{a}.sin()",
+    "{a}.tanh() * {b}",
+    "{a}.sigmoid()",
+    "({a} * 100).to(t.int8) if not {a}.is_floating_point() else {a}.double()",
+    "{a}.float()",
+    "{a}.half().float()",
+    "{a}.clone()",
+    "{a}.contiguous()",
+    "{a}.sum(-1)",
+    "({a} * {a}).mean()",
+    "{a}.sum(0, keepdim=True)",
+    "{a}.softmax(-1)",
+    "{a}.cumsum(0)",
+    "{a}.flip(0)",
+    "t.cat([{a}, {b}])",
+    "{a} @ {b}.transpose(0, -1)",
+    "t.nn.functional.linear({a}, {b}).tanh()",
+    "t.nn.functional.conv1d({a}, t.rand(3, {a}.shape[1], 2, dtype={a}.dtype))",
+    "{a}[t.tensor([0, -1, 0])]",
+    "t.where(t.arange({a}.shape[-1]) % 2 == 0, {a}, {b})",
+    "{a} + t.rand({a}.shape)",
+    "{a} if {a}.sum().item() > {threshold} else -{b}",
+]
+WRITES = [
+    "{a}.add_({source})",
+    "{a}.mul_({source})",
+    "{a}.copy_({source})",
+    "{a}.mul_(2).add_(1)",
+    "{a}.tanh_()",
+    "{a}.zero_()",
+    "{a}[0] = {source}.sum()",
+    "{a}[..., 1:] -= 1",
+    "{a}.data.neg_()",
+    "arrays.append({a}.detach().numpy())",
+    "arrays[-1][...] += 1",
+    "arrays.pop()",
+]
+# The margin keeps rounding from deciding a branch, and the bound keeps errors from growing.
+BRANCH_MARGIN, LARGEST = 0.5, 60
+
+
+def new_namespace(module):
+    module.manual_seed(0)
+    return {"t": module, "arrays": [], "seen": []}
+
+
+def tensors_in(namespace):
+    return {name: value for name, value in namespace.items() if name.startswith("v")}
+
+
+class Writer:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.namespace = new_namespace(torch)
+        self.lines = []
+        self.count = 0
+
+    def attempt(self, line):
+        """Keeps the line if PyTorch runs it and the values stay small."""
+        try:
+            exec(line, self.namespace)
+            kept = [*tensors_in(self.namespace).values(), *self.namespace["seen"]]
+            # Asking for a view's history is what finds out that it may no longer be used.
+            is_sound = all((x.grad_fn, bool((x.abs() <= LARGEST).all()))[1] for x in kept)
+        except (RuntimeError, IndexError, TypeError, ValueError):
+            is_sound = False
+        if is_sound:
+            self.lines.append(line)
+        else:
+            self.namespace = run(torch, self.lines)
+
+    def fresh_name(self):
+        self.count += 1
+        return f"v{self.count}"
+
+    def new_tensor(self):
+        shape = [self.random.choice(SIZES) for _ in range(self.random.randint(1, 3))]
+        if self.random.random() < 0.1:
+            shape[-1] = 700  # more than a tile
+        dtype = self.random.choice(DTYPES)
+        grad = ".requires_grad_()" if "float" in dtype and self.random.random() < 0.5 else ""
+        return f"{self.fresh_name()} = (t.randint(-8, 9, {shape}) / 4).to(t.{dtype}){grad}"
+
+    def next_line(self):
+        tensors = tensors_in(self.namespace)
+        choice = self.random.random()
+        if len(tensors) < 2 or choice < 0.06:
+            return self.new_tensor()
+        recent = list(tensors)[-self.random.choice([1, 2, 4, 99]) :]
+        a = self.random.choice(recent)
+        alike = [name for name, x in tensors.items() if x.shape[-1:] == tensors[a].shape[-1:]]
+        b = self.random.choice(alike)
+        if choice < 0.24:
+            return f"{self.fresh_name()} = " + self.random.choice(VIEWS).format(a=a)
+        if choice < 0.62:
+            threshold = tensors[a].sum().item() + self.random.choice([-1, 1]) * BRANCH_MARGIN
+            value = self.random.choice(FUNCTIONS).format(a=a, b=b, threshold=threshold)
+            return f"{self.random.choice([a, self.fresh_name()])} = {value}"
+        if choice < 0.84:
+            return self.write(tensors[a], a, tensors[b], b)
+        if choice < 0.92:
+            return f"del {a}"
+        leaves = [name for name, x in tensors.items() if x.is_leaf and x.requires_grad]
+        grads = "".join(f"{name}.grad, " for name in leaves)
+        return (
+            f"{a}.sum().backward(retain_graph=True); "
+            f"seen += [g.clone() for g in ({grads}) if g is not None and g.any()]"
+        )
+
+    def write(self, target, a, source, b):
+        # PyTorch leaves the result undefined where a source overlaps the target in part.
+        shares = source.untyped_storage().data_ptr() == target.untyped_storage().data_ptr()
+        line = self.random.choice(WRITES).format(a=a, source=f"{b}.clone()" if shares else b)
+        # Rounding decides which integer a float becomes, and how often a repeated element is hit.
+        is_lossy = source.is_floating_point() and not target.is_floating_point()
+        return "pass" if is_lossy or 0 in target.stride() else line
+
+
+def write_program(seed, length=40):
+    writer = Writer(seed)
+    for _ in range(length):
+        writer.attempt(writer.next_line())
+    return writer.lines
+
+
+def run(module, lines):
+    namespace = new_namespace(module)
+    exec("\n".join(lines), namespace)
+    return namespace
+
+
+def observations(namespace):
+    tensors = [*tensors_in(namespace).values(), *namespace["seen"]]
+    return [(str(x.dtype).split(".")[-1], x.requires_grad, x.detach().numpy()) for x in tensors]
+
+
+def assert_agree(got, want, tolerance, message):
+    assert [item[:2] for item in got] == [item[:2] for item in want], message
+    for (*_, actual), (*_, expected) in zip(got, want, strict=True):
+        np.testing.assert_allclose(actual, expected, tolerance, tolerance, err_msg=message)
+
+
+def check(seed):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        lines = write_program(seed)
+        oracle = observations(run(torch, lines))
+    text = "\n".join(lines)
+    uses_half = "half" in text or "float16" in text
+    eager = observations(run(trivet, lines))
+    assert_agree(eager, oracle, 1e-1 if uses_half else 2e-4, f"seed {seed}, eager:\n{text}")
+    for visit in ("first", "cached"):
+        graph = observations(trivet.compile(run)(trivet, lines))
+        message = f"seed {seed}, graph, {visit}:\n{text}"
+        assert_agree(graph, eager, 4e-3 if uses_half else 2e-5, message)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    failures = 0
+    for seed in range(*map(int, sys.argv[1:])):
+        try:
+            check(seed)
+        except Exception as error:
+            failures += 1
+            print(f"seed {seed}: {error!r:.300}", flush=True)
+    print(failures, "failed")
+    sys.exit(failures > 0)
