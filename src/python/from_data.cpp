@@ -156,11 +156,11 @@ nb::object to_nested_list(const std::byte*& element, DType dtype, IntList sizes)
 
 nb::object to_list(const Tensor& tensor) {
   const OpScope scope("tolist");
-  const Operand source = tensor.operand();
+  const Operand& source = tensor.operand();
   std::vector<std::byte> elements(checked_product({source.numel(), size_of(source.dtype)}));
   read_elements(source, elements.data());
   const std::byte* next = elements.data();
-  return to_nested_list(next, source.dtype, source.sizes);
+  return to_nested_list(next, source.dtype, Shape(source.sizes));
 }
 
 }  // namespace
@@ -194,7 +194,12 @@ Tensor legacy_tensor(const nb::tuple& arguments, const TensorOptions& options) {
   nb::object given_sizes = arguments;
   if (arguments.size() == 1) {
     const nb::object only = arguments[0];
-    if (is_tensor(only)) return alias_of(tensor_of(only));
+    if (is_tensor(only)) {
+      const Tensor& source = tensor_of(only);
+      TRIVET_CHECK_TYPE(!options.dtype || source.dtype() == dtype,
+                        "expected a tensor of {}, got {}", dtype, source.dtype());
+      return alias_of(source);
+    }
     if (nb::hasattr(only, "untyped")) {  // a storage
       return nb::cast<Tensor>(only.attr("untyped")().attr("_as_tensor")(to_python(dtype)));
     }
@@ -210,7 +215,7 @@ Tensor legacy_tensor(const nb::tuple& arguments, const TensorOptions& options) {
     TRIVET_CHECK_TYPE(size, "expected sizes, or one sequence of data, got {}", class_of(item));
     sizes.push_back(*size);
   }
-  if (arguments.size() == 0) sizes.push_back(0);
+  if (arguments.empty()) sizes.push_back(0);
   return Tensor::empty(sizes, dtype, options.resolved_device());
 }
 

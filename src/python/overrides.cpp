@@ -119,7 +119,7 @@ void bind_overrides(nb::module_& module) {
   disabled_protocol = nb::getattr(module, "_disabled_torch_function_impl").release().ptr();
 
   module.def("has_torch_function",
-             [](nb::handle objects) { return overriders_among(objects).size() > 0; });
+             [](nb::handle objects) { return !overriders_among(objects).empty(); });
   module.def("dispatch_torch_function", [](nb::handle function, nb::handle relevant,
                                            const nb::tuple& positional, const nb::dict& keywords) {
     return dispatch(function, overriders_among(relevant), positional, keywords);

@@ -23,9 +23,9 @@ PyObject* canonical(PyObject* name) {
   return name;
 }
 
-template <class T, class Into>
-bool assign(const std::optional<T>& value, Into& into) {
-  if (value) into = *value;
+template <class T>
+bool assign(const std::optional<T>& value, std::optional<T>& into) {
+  into = value;
   return value.has_value();
 }
 
@@ -41,7 +41,9 @@ constexpr std::array<Option, 6> kOptions{{
      [](nb::handle value, TensorOptions& into) { return assign(to_device(value), into.device); }},
     {{"requires_grad", BoxType::kBool},
      [](nb::handle value, TensorOptions& into) {
-       return assign(to_bool(value), into.requires_grad);
+       const std::optional<bool> wanted = to_bool(value);
+       into.requires_grad = wanted.value_or(false);
+       return wanted.has_value();
      }},
     {{"memory_format", BoxType::kMemoryFormat},
      [](nb::handle value, TensorOptions& into) {

@@ -43,18 +43,27 @@ PyTypeObject* as_tensor_class(nb::handle object) {
   return type;
 }
 
-PyObject* construct(PyTypeObject* type, PyObject* arguments, PyObject* keywords) {
+void read_keyword(std::string_view name, nb::handle value, nb::tuple& arguments,
+                  TensorOptions& options) {
+  if (name == "device") {
+    options.device = optional_device(value);
+    return;
+  }
+  TRIVET_CHECK_TYPE(arguments.empty() && (name == "size" || name == "data"),
+                    "Tensor() got an unexpected keyword argument '{}'", name);
+  arguments = name == "size" ? nb::tuple(value) : nb::make_tuple(value);
+}
+
+PyObject* construct(PyTypeObject* type, PyObject* positional, PyObject* keywords) {
   return guarded([&] {
+    auto arguments = nb::borrow<nb::tuple>(positional);
     TensorOptions options;
     if (keywords != nullptr) {
       for (const auto [name, value] : nb::borrow<nb::dict>(keywords)) {
-        TRIVET_CHECK_TYPE(PyUnicode_CompareWithASCIIString(name.ptr(), "device") == 0,
-                          "Tensor() got an unexpected keyword argument '{}'",
-                          nb::str(name).c_str());
-        options.device = optional_device(value);
+        read_keyword(nb::str(name).c_str(), value, arguments, options);
       }
     }
-    return Wrapper<Tensor>::wrap(legacy_tensor(nb::borrow<nb::tuple>(arguments), options), type);
+    return Wrapper<Tensor>::wrap(legacy_tensor(arguments, options), type);
   });
 }
 

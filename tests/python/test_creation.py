@@ -53,6 +53,8 @@ CASES = [
     error(lambda t: t.tensor([1], requires_grad=True)),
     error(lambda t: t.tensor(np.array(["a"]))),
     error(lambda t: t.Tensor(endless_list())),
+    op(lambda t: (t.Tensor(size=(2,)).zero_(), t.Tensor(data=[2], device="cpu"))),
+    error(lambda t: t.FloatTensor(t.ones(2).long())),
     error(lambda t: t.Tensor(-1)),
     error(lambda t: t.Tensor(1.5)),
     error(lambda t: t.from_numpy([1])),

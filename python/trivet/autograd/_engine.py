@@ -53,7 +53,8 @@ def grad(
     """Returns the gradients of `inputs`, and leaves every `.grad` alone."""
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True needs allow_unused to be True or None")
-    wanted = as_tuple(inputs)
+    if not (wanted := as_tuple(inputs)):
+        raise RuntimeError("grad: inputs must not be empty")
     roots, gradients = as_tuple(outputs), as_tuple(grad_outputs)
     with watching(roots):
         found = list(_C.run_grad(roots, gradients, wanted, *_modes(retain_graph, create_graph)))
