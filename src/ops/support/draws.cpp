@@ -46,7 +46,7 @@ class Elements {
 template <class T, class Word, class Make>
 void write_draws(const Operand& flat, Generator& generator, Make make) {
   constexpr int64_t kBlock = 1024;
-  constexpr int64_t kWordsEach = sizeof(Word) / sizeof(uint32_t);
+  constexpr int64_t kWordsEach = std::is_same_v<Word, uint64_t> ? 2 : 1;
   const Elements<T> memory(flat);
   std::array<uint32_t, kBlock * kWordsEach> words;
   for (int64_t first = 0; first < flat.sizes[0]; first += kBlock) {
