@@ -169,7 +169,7 @@ REPARAMETRIZED = on(
 
 
 def build(t, source):
-    t.manual_seed(0)
+    t.default_generator.manual_seed(0)
     return eval(source, {**vars(t.nn), "t": t})
 
 
@@ -177,7 +177,7 @@ def run(t, module, inputs):
     """The outputs, and the gradients of the inputs and the parameters."""
     rng = np.random.default_rng(0)
     tensors = [make_tensor(t, x.draw(rng, 0), x.dtype).requires_grad_(x.grad) for x in inputs]
-    t.manual_seed(1)
+    t.default_generator.manual_seed(1)
     outputs = flatten(module(*(tensor.clone() for tensor in tensors)))
     leaves = [leaf for leaf in (*tensors, *module.parameters()) if leaf.requires_grad]
     return outputs + differentiate(t, outputs, leaves, create_graph=False)
