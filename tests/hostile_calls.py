@@ -15,6 +15,7 @@ import signal
 import sys
 import warnings
 from functools import cache
+from keyword import iskeyword
 from math import inf, nan  # noqa: F401 (the calls use them)
 from pathlib import Path
 
@@ -32,7 +33,7 @@ REFUSALS = (
     ArithmeticError,
     MemoryError,
 )
-HANG_SECONDS = 20
+HANG_SECONDS = 3  # of processor time, so that a busy machine does not matter
 MEMORY_LIMIT = 4 << 30
 LARGEST_READ = 1 << 20
 SEARCH_TRIES = 400
@@ -174,7 +175,11 @@ def call_text(op, arguments):
         owner = f"({given.pop('input' if 'input' in given else op.parameters[0].name)})"
         if "property" in op.places:
             return f"{owner}.{op.name}"
-    return f"{owner}.{op.name}({', '.join(f'{name}={text}' for name, text in given.items())})"
+    keywords = [
+        f"**{{{name!r}: {text}}}" if iskeyword(name) else f"{name}={text}"
+        for name, text in given.items()
+    ]
+    return f"{owner}.{op.name}({', '.join(keywords)})"
 
 
 def use(result):
@@ -204,7 +209,7 @@ class Probe:
         if text in self.known_crashes:
             return False
         self.current[: len(text) + 1] = text.encode() + b"\n"
-        signal.alarm(HANG_SECONDS)
+        signal.setitimer(signal.ITIMER_PROF, HANG_SECONDS)
         try:
             use(eval(text))
         except REFUSALS:

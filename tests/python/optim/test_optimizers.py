@@ -87,9 +87,7 @@ def assert_same_optimizer(got, want):
     for own, peer in zip(parameters_of(got), parameters_of(want), strict=True):
         assert_same(own, peer, "parameter", strides=True)
     got, want = got.state_dict(), want.state_dict()
-    assert [list(g.items()) for g in got["param_groups"]] == [
-        list(g.items()) for g in want["param_groups"]
-    ]
+    assert got["param_groups"] == want["param_groups"]
     assert {i: list(s) for i, s in got["state"].items()} == {
         i: list(s) for i, s in want["state"].items()
     }
