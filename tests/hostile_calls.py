@@ -34,7 +34,7 @@ REFUSALS = (
     MemoryError,
 )
 HANG_SECONDS = 3  # of processor time, so that a busy machine does not matter
-MEMORY_LIMIT = 4 << 30
+MEMORY_LIMIT = 1 << 30  # so that a huge size fails at once, and does not look like a hang
 LARGEST_READ = 1 << 20
 SEARCH_TRIES = 400
 
@@ -91,6 +91,68 @@ WORDS = [
     "ij,jk",
     "...i,i->...",
 ]
+
+
+def recurrent(name, gates):
+    weights = f"x({2 * gates}, 2)"
+    shared = {
+        "hx": "[x(1, 2, 2)] * 2" if name == "lstm" else "x(1, 2, 2)",
+        "params": f"[{weights}] * 2",
+        "has_biases": "False",
+        "num_layers": "1",
+        "bidirectional": "False",
+    }
+    cell = {
+        "hx": "[x(2, 2)] * 2" if name == "lstm" else "x(2, 2)",
+        "w_ih": weights,
+        "w_hh": weights,
+    }
+    return {
+        name: shared
+        | {
+            "input": "x(2, 2, 2)",
+            "data": "x(4, 2)",
+            "batch_sizes": "n(2, value=2)",
+            "dropout": "0.5",
+        },
+        f"{name}_cell": cell | {"input": "x(2, 2)"},
+    }
+
+
+# Arguments that a search would not find.
+COMPLEX = {"input": "x(2, 2, dtype=t.complex64)"}
+HINTS = {
+    "affine_grid": {"theta": "x(2, 2, 3)", "size": "[2] * 4"},
+    "batch_norm": {"running_mean": "x(2).detach()", "running_var": "x(2).detach()"},
+    "convolution": {
+        "weight": "x(2, 2, 2)",
+        "bias": "x(2)",
+        "stride": "[1]",
+        "padding": "[1]",
+        "dilation": "[1]",
+        "output_padding": "[0]",
+    },
+    "cross": {"input": "x(2, 3)", "other": "x(2, 3)"},
+    "fold": {"input": "x(2, 4, 4)", "output_size": "[3, 3]", "kernel_size": "[2, 2]"},
+    "imag": COMPLEX,
+    "index_reduce": {"index": "n(2)", "reduce": "'amax'"},
+    "interpolate": {"size": "[3, 3]", "scale_factor": "None", "mode": "'bilinear'"},
+    "multi_head_attention_forward": dict.fromkeys(("query", "key", "value"), "x(2, 2, 2)")
+    | dict.fromkeys(("bias_k", "bias_v"), "x(1, 1, 2)")
+    | {
+        "embed_dim_to_check": "2",
+        "in_proj_weight": "x(6, 2)",
+        "in_proj_bias": "x(6)",
+        "out_proj_weight": "x(2, 2)",
+        "out_proj_bias": "x(2)",
+    },
+    "scatter_reduce": {"index": "n(2, 2)", "reduce": "'mean'"},
+    "view_as_real": COMPLEX,
+    **recurrent("lstm", 4),
+    **recurrent("gru", 3),
+    **recurrent("rnn_tanh", 1),
+    **recurrent("rnn_relu", 1),
+}
 
 
 def plausible(box, rank, rng):
@@ -218,12 +280,17 @@ class Probe:
 
     def find_accepted(self):
         """Leaves out more and more optional arguments, as they are what may be in the way."""
+        hints = HINTS.get(self.op.name, {})
         for attempt in range(SEARCH_TRIES):
             rank = self.rng.choice([1, 2, 2, 3, 3, 4, 5])
             given = [
-                p for p in self.parameters if p.default is None or self.rng.random() > attempt / 60
+                p
+                for p in self.parameters
+                if p.default is None or p.name in hints or self.rng.random() > attempt / 60
             ]
-            arguments = {p.name: plausible(p.type.box, rank, self.rng) for p in given}
+            arguments = {
+                p.name: hints.get(p.name) or plausible(p.type.box, rank, self.rng) for p in given
+            }
             if self.accepts(call_text(self.op, arguments)):
                 break
         return arguments

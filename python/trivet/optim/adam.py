@@ -49,6 +49,7 @@ class Adam(FusedOptimizer):
     def _update(
         self, group: Group, params: list[Tensor], grads: list[Any], states: list[State]
     ) -> None:
+        beta1, beta2 = group["betas"]
         _C.internal.adam_step(
             params,
             grads,
@@ -57,7 +58,8 @@ class Adam(FusedOptimizer):
             column(states, "exp_avg_sq"),
             column(states, "max_exp_avg_sq") if group["amsgrad"] else [],
             group["lr"],
-            *group["betas"],
+            beta1,
+            beta2,
             group["eps"],
             group["weight_decay"],
             group["decoupled_weight_decay"],

@@ -42,6 +42,7 @@ class Adamax(FusedOptimizer):
     def _update(
         self, group: Group, params: list[Tensor], grads: list[Any], states: list[State]
     ) -> None:
+        beta1, beta2 = group["betas"]
         _C.internal.adamax_step(
             params,
             grads,
@@ -49,7 +50,8 @@ class Adamax(FusedOptimizer):
             column(states, "exp_avg"),
             column(states, "exp_inf"),
             group["lr"],
-            *group["betas"],
+            beta1,
+            beta2,
             group["eps"],
             group["weight_decay"],
             group["maximize"],

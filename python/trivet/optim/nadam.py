@@ -46,6 +46,7 @@ class NAdam(FusedOptimizer):
     def _update(
         self, group: Group, params: list[Tensor], grads: list[Any], states: list[State]
     ) -> None:
+        beta1, beta2 = group["betas"]
         _C.internal.nadam_step(
             params,
             grads,
@@ -54,7 +55,8 @@ class NAdam(FusedOptimizer):
             column(states, "exp_avg"),
             column(states, "exp_avg_sq"),
             group["lr"],
-            *group["betas"],
+            beta1,
+            beta2,
             group["eps"],
             group["momentum_decay"],
             group["weight_decay"],

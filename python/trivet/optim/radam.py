@@ -44,6 +44,7 @@ class RAdam(FusedOptimizer):
     def _update(
         self, group: Group, params: list[Tensor], grads: list[Any], states: list[State]
     ) -> None:
+        beta1, beta2 = group["betas"]
         _C.internal.radam_step(
             params,
             grads,
@@ -51,7 +52,8 @@ class RAdam(FusedOptimizer):
             column(states, "exp_avg"),
             column(states, "exp_avg_sq"),
             group["lr"],
-            *group["betas"],
+            beta1,
+            beta2,
             group["eps"],
             group["weight_decay"],
             group["decoupled_weight_decay"],

@@ -42,13 +42,17 @@ class Rprop(FusedOptimizer):
     def _update(
         self, group: Group, params: list[Tensor], grads: list[Any], states: list[State]
     ) -> None:
+        smallest, largest = group["step_sizes"]
+        shrink, growth = group["etas"]
         _C.internal.rprop_step(
             params,
             grads,
             column(states, "step"),
             column(states, "prev"),
             column(states, "step_size"),
-            *group["etas"],
-            *group["step_sizes"],
+            shrink,
+            growth,
+            smallest,
+            largest,
             group["maximize"],
         )

@@ -63,9 +63,10 @@ class SGD(FusedOptimizer):
 
 
 def _descend(group: Group, params: list[Tensor], buffers: list[Tensor], dampening: float) -> None:
+    grads: list[Any] = [param.grad for param in params]
     _C.internal.sgd_step(
         params,
-        [param.grad for param in params],
+        grads,
         buffers,
         group["lr"],
         group["momentum"],
