@@ -213,7 +213,9 @@ TRIVET_OP(max_pool1d,
           "max_pool1d(Tensor input, int[1] kernel_size, int[1]? stride=None, int[1] padding=0, "
           "int[1] dilation=1, bool ceil_mode=False) -> Tensor",
           function, functional) {
-  return max_pool(input, 1, kernel_size, stride, padding, dilation, ceil_mode, false)[0];
+  const Tensor output =
+      max_pool(input, 1, kernel_size, stride, padding, dilation, ceil_mode, false)[0];
+  return output.requires_grad() ? output : contiguous(output);  // as PyTorch lays it out
 }
 
 TRIVET_OP(max_pool1d_with_indices,

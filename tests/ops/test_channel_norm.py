@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from layer_forms import convolved, last
 from oracle import N, check, error, floats, ints, op, positive
 
 import trivet
@@ -8,15 +9,6 @@ import trivet.nn.functional as F
 IMAGE, CHANNELS = floats(N, 6, 5, 4), floats(6)
 AFFINE = (IMAGE, CHANNELS, CHANNELS)
 RUNNING = (floats(6, grad=False), positive(6, grad=False))
-
-
-def last(t, x):
-    return x.contiguous(memory_format=t.channels_last)
-
-
-def convolved(t, x):
-    """The same values, in the layout that follows a convolution."""
-    return t.F.conv2d(x, t.eye(x.shape[1], dtype=x.dtype)[:, :, None, None])
 
 
 def train(t, x, *parameters):

@@ -1,16 +1,13 @@
 import math
 
 import pytest
+from layer_forms import each
 from oracle import N, check, error, floats, indices, ints, op, positive
 
 SCORES, LABELS = floats(N, 10), indices(N, bound=10)
 PIXELS = (floats(N, 10, 3, 4), indices(N, 3, 4, bound=10))
 FIVE = (floats(5, 10), indices(5, bound=10))  # PyTorch leaves some losses of no samples unwritten
 WEIGHT = positive(10, grad=False)
-
-
-def each(loss, *arguments, **options):
-    return [loss(*arguments, reduction=name, **options) for name in ("none", "mean", "sum")]
 
 
 def entropy(t, *arguments, **options):

@@ -1,4 +1,5 @@
 import pytest
+from layer_forms import each
 from oracle import N, bools, check, error, floats, ints, op, positive
 
 import trivet
@@ -7,10 +8,6 @@ import trivet.nn.functional as F
 X, POSITIVE, SIGNS = floats(N, 5), positive(N, 5), bools(N, 5)
 P = floats(N, 5, low=0.05, high=0.95)
 WEIGHT = positive(5, grad=False)
-
-
-def each(loss, *arguments, **options):
-    return [loss(*arguments, reduction=name, **options) for name in ("none", "mean", "sum")]
 
 
 def logistic(t, *arguments, **options):

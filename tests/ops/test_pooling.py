@@ -1,18 +1,10 @@
 import math
 
 import pytest
+from layer_forms import convolved, last
 from oracle import N, bools, check, error, floats, ints, op
 
 SIGNAL, IMAGE, VOLUME = floats(N, 5, 17), floats(N, 13, 9, 8), floats(N, 3, 5, 6, 7)
-
-
-def last(t, x):
-    return x.contiguous(memory_format=t.channels_last if x.dim() == 4 else t.channels_last_3d)
-
-
-def convolved(t, x):
-    """The same values, in the layout that follows a convolution."""
-    return t.F.conv2d(x, t.eye(x.shape[1], dtype=x.dtype)[:, :, None, None])
 
 
 def holes(x, mask, value):
@@ -22,7 +14,7 @@ def holes(x, mask, value):
 CASES = [
     op(lambda t, x: t.F.max_pool1d(x, 3, 2, 1, return_indices=True), SIGNAL),
     op(lambda t, x: t.F.max_pool1d(x, 2, dilation=3, ceil_mode=True), SIGNAL),
-    op(lambda t, x: t.F.max_pool1d(x.mT, 2), SIGNAL),
+    op(lambda t, x: (t.F.max_pool1d(x.mT, 2), t.F.max_pool1d(x.detach().mT, 2)), SIGNAL),
     op(lambda t, x: t.F.max_pool2d(x, 2), IMAGE),
     op(lambda t, x: t.F.max_pool2d(x, (3, 2), (2, 1), 1, (1, 2), True, True), IMAGE),
     op(lambda t, x: t.F.max_pool2d(last(t, x), 3, 2, 1), floats(N, 45, 7, 6)),

@@ -76,18 +76,37 @@ HWY_INLINE void add_to_totals([[maybe_unused]] D d, V values, Total<hn::TFromD<D
   }
 }
 
+// Folds kVectors adjacent vectors down the rows. Several at once hide the latency of each.
+// Starts at `column`, and returns the first column that is left.
+template <Reducer kReducer, int64_t kVectors, class T>
+HWY_INLINE int64_t fold_strips(const T* values, int64_t rows, int64_t columns, Total<T>* totals,
+                               int64_t column) {
+  const hn::ScalableTag<T> d;
+  constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(d));
+  for (; column + kVectors * kLanes <= columns; column += kVectors * kLanes) {
+    std::array<hn::Vec<decltype(d)>, kVectors> folded;
+    const T* strip = values + column;
+    for (int64_t i = 0; i < kVectors; ++i) folded[i] = hn::LoadU(d, strip + i * kLanes);
+    for (int64_t row = 1; row < rows; ++row) {
+      strip += columns;
+      for (int64_t i = 0; i < kVectors; ++i) {
+        folded[i] = combine_vectors<kReducer>(folded[i], hn::LoadU(d, strip + i * kLanes));
+      }
+    }
+    for (int64_t i = 0; i < kVectors; ++i) {
+      add_to_totals<kReducer>(d, folded[i], totals + column + i * kLanes);
+    }
+  }
+  return column;
+}
+
 template <Reducer kReducer, class T>
 HWY_INLINE void fold_columns(const T* values, int64_t rows, int64_t columns, Total<T>* totals,
                              int64_t stride) {
-  const hn::ScalableTag<T> d;
-  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   int64_t column = 0;
-  for (; kIsVectorized<kReducer> && stride == 1 && column + lanes <= columns; column += lanes) {
-    auto folded = hn::LoadU(d, values + column);
-    for (int64_t row = 1; row < rows; ++row) {
-      folded = combine_vectors<kReducer>(folded, hn::LoadU(d, values + row * columns + column));
-    }
-    add_to_totals<kReducer>(d, folded, totals + column);
+  if (kIsVectorized<kReducer> && stride == 1) {
+    column = fold_strips<kReducer, 8>(values, rows, columns, totals, column);
+    column = fold_strips<kReducer, 1>(values, rows, columns, totals, column);
   }
   for (; column < columns; ++column) {
     Total<T> total = totals[column * stride];
