@@ -11,7 +11,7 @@ include(cmake/generate_ops.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
   src/base/*.cpp src/tensor/*.cpp src/kernel/*.cpp src/graph/*.cpp src/autograd/*.cpp src/ops/*.cpp
-  src/devices/*.cpp)
+  src/model/*.cpp src/devices/*.cpp)
 add_library(trivet SHARED ${core_sources})
 add_dependencies(trivet trivet_generated_ops)
 target_include_directories(trivet PUBLIC src ${TRIVET_GENERATED})

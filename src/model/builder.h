@@ -1,0 +1,66 @@
+#pragma once
+
+// Makes a model op by op, for the readers of files.
+//
+//   const ValueId y = builder.call("softmax", {{"input", x}, {"dim", -1}});
+//
+// Each call is checked at once, on tensors without memory, so its result has a type and a bad
+// file fails with the op's own message. Small results that depend on no input become constants.
+
+#include <concepts>
+#include <memory>
+
+#include "model/model.h"
+
+namespace trivet::model {
+
+// Numbers are converted to the type that the parameter has.
+struct NamedArgument {
+  NamedArgument(std::string_view name, Argument value) : name(name), value(std::move(value)) {}
+  template <class Number>
+    requires std::integral<Number> || std::floating_point<Number>
+  NamedArgument(std::string_view name, Number number) : name(name), value(Boxed(Scalar(number))) {}
+  NamedArgument(std::string_view name, const char* text) : name(name), value(std::string(text)) {}
+  NamedArgument(std::string_view name, std::string text) : name(name), value(std::move(text)) {}
+
+  std::string_view name;
+  Argument value;  // also from a Shape, Scalar, DType, TensorOptions, ValueId or vector of them
+};
+
+Argument to_argument(const Int& integer);
+
+class Builder {
+ public:
+  Builder();
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+  ~Builder();
+
+  // `dim_names` may name the kDynamic sizes: see Input.
+  ValueId add_input(std::string name, DType dtype, Shape sizes,
+                    std::vector<std::string> dim_names = {});
+  ValueId add_weight(std::string name, Tensor tensor, Weight::Kind kind = Weight::Kind::kParameter);
+  ValueId add_constant(Tensor tensor);
+  void add_output(std::string name, ValueId value);
+  void set_metadata(std::string key, std::string text);
+
+  // Goes on the nodes that follow, and in their errors.
+  void set_location(std::string location);
+  // Calls the first overload of the op that takes these arguments; the others have their defaults.
+  ValueId call(std::string_view op, List<NamedArgument> arguments);
+  std::vector<ValueId> call_for_all(std::string_view op, List<NamedArgument> arguments);
+  // Fixed unless the dim is dynamic.
+  Int size(ValueId value, int64_t dim);
+
+  ValueType type(ValueId value) const;
+  // The elements of a weight, or of a small value that depends on no input; otherwise undefined.
+  Tensor constant(ValueId value) const;
+
+  Model finish();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace trivet::model
