@@ -26,6 +26,18 @@ if(NOT hwy_FOUND)
   add_library(hwy::hwy ALIAS hwy)
 endif()
 
+# Headers only; its own build would add tests and tools.
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
+add_library(protozero INTERFACE)
+if(PROTOZERO_INCLUDE_DIR)
+  target_include_directories(protozero SYSTEM INTERFACE ${PROTOZERO_INCLUDE_DIR})
+else()
+  FetchContent_Declare(protozero GIT_REPOSITORY https://github.com/mapbox/protozero.git
+    GIT_TAG v1.7.1 GIT_SHALLOW ON SOURCE_SUBDIR include)
+  FetchContent_MakeAvailable(protozero)
+  target_include_directories(protozero SYSTEM INTERFACE ${protozero_SOURCE_DIR}/include)
+endif()
+
 if(TRIVET_PYTHON)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 else()

@@ -1,6 +1,7 @@
 # The extension, apart from the ops, whose stubs the build generates.
 
 import builtins
+import os
 from collections.abc import Callable, Iterable
 from typing import Any, SupportsIndex, TypeVar, overload
 
@@ -12,6 +13,7 @@ from ._ops import __all__ as __all__
 from ._tensor import Tensor
 
 _Subclass = TypeVar("_Subclass")
+_Path = str | os.PathLike[str]
 
 version: str
 nn: FunctionalOps
@@ -212,6 +214,14 @@ def accumulation_hooks(leaf: Tensor, /) -> dict[int, Any]: ...
 def node_hooks(node: Node, /) -> dict[int, Any]: ...
 def push_saved_tensor_hooks(pack: Callable[..., Any], unpack: Callable[..., Any], /) -> None: ...
 def pop_saved_tensor_hooks() -> None: ...
+
+# Files
+
+class AtomicFile:
+    def __init__(self, path: _Path, try_unnamed_draft: builtins.bool, /) -> None: ...
+    def fileno(self) -> int: ...
+    def commit(self) -> None: ...
+    def abandon(self) -> None: ...
 
 # Settings
 

@@ -21,6 +21,7 @@ void bind_custom_function(nb::module_& module);
 void bind_hooks(nb::module_& module);
 void bind_autograd(nb::module_& module);
 void bind_graph(nb::module_& module);
+void bind_files(nb::module_& module);
 void bind_settings(nb::module_& module);
 
 }  // namespace trivet::python

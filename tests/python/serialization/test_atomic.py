@@ -23,7 +23,7 @@ def old(tmp_path):
 @pytest.fixture(params=["unnamed draft", "named draft"])
 def either_draft(request, monkeypatch):
     if request.param == "named draft":
-        monkeypatch.setattr(atomic, "_open_unnamed", lambda folder: None)
+        monkeypatch.setattr(atomic, "_TRY_UNNAMED_DRAFT", False)
 
 
 def assert_untouched(path):
