@@ -1,9 +1,6 @@
 #pragma once
 
-#include <optional>
 #include <utility>
-
-#include "base/dtype.h"
 
 namespace trivet {
 
@@ -13,7 +10,7 @@ struct Modes {
   bool inference = false;
   bool recording = false;            // graph mode: calls wait for a flush
   bool forbids_early_flush = false;  // `fullgraph=True`
-  std::optional<DType> autocast;     // the lower precision, while autocast is on
+  bool intercepts_ops = false;       // see ops/support/intercept.h
 };
 
 extern constinit thread_local Modes thread_modes;

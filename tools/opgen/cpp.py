@@ -112,31 +112,42 @@ def registration(op: Declaration) -> tuple[list[str], str]:
     ]
     result = "kTuple" if op.tuple_items else "kNone" if op.result == "()" else TYPES[op.result].box
     places = " | ".join(f"k{place.title()}" for place in op.places) or "0"
+    casts = ", ".join(f"Cast::k{cast.title()}" for cast in op.casts)
     row = (
         f'{{"{op.name}", "{op.signature}", {op.id}_parameters, BoxType::{result}, '
-        f"{op.id}_results, {places}, {op.id}_aliases, {op.id}_boxed}}"
+        f"{op.id}_results, {places}, {op.id}_aliases, {casts}, {op.id}_boxed}}"
     )
     return tables, row
 
 
+def entry_point(op: Declaration, row: int, call: str) -> str:
+    arguments = ", ".join(parameter.name for parameter in op.parameters)
+    return f"""{result_type(op)} {op.id}({parameter_list(op)}) {{
+  const OpScope op_scope("{op.name}");
+  if (thread_modes.intercepts_ops && enters_interceptors()) {{
+    return intercept<{result_type(op)}>(kOps[{row}], {{{arguments}}});
+  }}
+  return {call};
+}}"""
+
+
 def definitions(family: str, ops: list[Declaration]) -> str:
     lines = [BANNER.format(family) + f'#include "ops/{family}.h"']
-    lines.append('#include "ops/support/registry.h"')
+    lines.append('#include "ops/support/intercept.h"')
     if any(op.pointwise for op in ops):
         lines.append('#include "ops/support/pointwise.h"')
     lines.append("namespace trivet {")
-    private, rows = [], []
+    count = sum(len(op.forms()) for op in ops)
+    lines.append(f"namespace {{ extern const std::array<Op, {count}> kOps; }}")
+    private: list[str] = []
+    rows: list[str] = []
     for op in ops:
         returns = "Pointwise" if op.pointwise else result_type(op)
         # Some of PyTorch's parameters, such as non_blocking, ask for nothing here.
         head = f"static {returns} {op.id}_body({parameter_list(op, attribute='[[maybe_unused]] ')})"
         lines += [f"#define TRIVET_HEAD_{op.id} {head}", f"{head};"]
         for form in op.forms():
-            lines.append(
-                f"{result_type(form)} {form.id}({parameter_list(form)}) {{\n"
-                f'  const OpScope op_scope("{form.name}");\n'
-                f"  return {body_call(op, in_place=form is not op)};\n}}"
-            )
+            lines.append(entry_point(form, len(rows), body_call(op, in_place=form is not op)))
             tables, row = registration(form)
             private += [boxed_function(form), *tables]
             rows.append(row)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 PLACES = ("function", "method", "property", "functional", "internal")
+CASTS = ("none", "lower", "float32", "widest", "refused")
 
 DECLARATION = re.compile(
     r'^TRIVET_(?P<pointwise>POINTWISE_)?OP\(\s*(?P<id>\w+),(?P<text>(?:\s*"[^"]*")+)'
@@ -79,6 +80,7 @@ class Declaration:
     result: str
     places: tuple[str, ...]
     aliases: tuple[str, ...]
+    casts: tuple[str, str]  # under autocast: on the CPU, and on accelerators
     pointwise: bool
     has_in_place: bool
 
@@ -100,6 +102,7 @@ class Declaration:
             signature=self.signature.replace("(", "_(", 1),
             places=("method", *keeps_place) if "method" in self.places else self.places,
             aliases=tuple(alias + "_" for alias in self.aliases),
+            casts=("none", "none"),
         )
 
     def forms(self) -> list["Declaration"]:
@@ -133,15 +136,26 @@ def parse_parameters(text: str) -> tuple[Parameter, ...]:
     return tuple(parameters)
 
 
+def trait_arguments(traits: list[str], name: str) -> list[str]:
+    """What stands between the brackets of each trait `name(...)`."""
+    calls = [trait for trait in traits if trait.startswith(f"{name}(")]
+    return [item for call in calls for item in split_list(call[len(name) + 1 : -1])]
+
+
+def parse_casts(words: list[str]) -> tuple[str, str]:
+    if len(words) > 2 or not set(words) <= set(CASTS):
+        raise ValueError(f"autocast takes one or two of {CASTS}, got {words}")
+    return (words[0], words[-1]) if words else ("none", "none")
+
+
 def parse_declaration(match: re.Match[str]) -> Declaration:
     signature = "".join(re.findall(r'"([^"]*)"', match["text"]))
     parts = SIGNATURE.fullmatch(signature)
     if parts is None:
         raise ValueError(f"expected 'name(parameters) -> result', got '{signature}'")
     traits = split_list(match["traits"])
-    aliases = [trait[6:-1] for trait in traits if trait.startswith("alias(")]
     for trait in traits:
-        if trait not in (*PLACES, "inplace") and not trait.startswith("alias("):
+        if trait not in (*PLACES, "inplace") and not trait.startswith(("alias(", "autocast(")):
             raise ValueError(f"unknown trait '{trait}'")
     return Declaration(
         id=match["id"],
@@ -150,7 +164,8 @@ def parse_declaration(match: re.Match[str]) -> Declaration:
         parameters=parse_parameters(parts["parameters"]),
         result=parts["result"],
         places=tuple(trait for trait in traits if trait in PLACES),
-        aliases=tuple(aliases),
+        aliases=tuple(trait_arguments(traits, "alias")),
+        casts=parse_casts(trait_arguments(traits, "autocast")),
         pointwise=bool(match["pointwise"]),
         has_in_place="inplace" in traits,
     )

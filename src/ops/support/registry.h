@@ -60,6 +60,15 @@ enum OpPlace : uint8_t {
   kInternal = 16,   // trivet._C.internal.f, for the package's own use
 };
 
+// What autocast does to an op's floating-point arguments.
+enum class Cast : uint8_t {
+  kNone,
+  kLower,    // to the region's dtype
+  kFloat32,  // to float32
+  kWidest,   // to the widest of them
+  kRefused,  // the op is unsafe in a lower precision, and raises
+};
+
 // One signature. Several with one name are overloads, to be tried in the order registered.
 // An in-place form is an Op of its own, named `f_`, which returns its first argument.
 struct Op {
@@ -70,6 +79,8 @@ struct Op {
   List<const char*> result_names;  // of a named tuple
   uint8_t places;
   List<const char*> aliases;
+  Cast cpu_cast;  // PyTorch has one set of rules for CPUs, and one for accelerators
+  Cast accelerator_cast;
   Boxed (*call)(Boxed* arguments);  // one for each parameter; it may move from them
 };
 
