@@ -6,6 +6,21 @@
 from math import e, inf, nan, pi
 
 from . import _C, _lazy, autograd, random, return_types, version
+from ._autocast import (
+    clear_autocast_cache,
+    get_autocast_cpu_dtype,
+    get_autocast_dtype,
+    get_autocast_gpu_dtype,
+    is_autocast_cache_enabled,
+    is_autocast_cpu_enabled,
+    is_autocast_enabled,
+    set_autocast_cache_enabled,
+    set_autocast_cpu_dtype,
+    set_autocast_cpu_enabled,
+    set_autocast_dtype,
+    set_autocast_enabled,
+    set_autocast_gpu_dtype,
+)
 from ._C import *
 from ._C import (
     Generator,
@@ -90,6 +105,7 @@ newaxis = None
 __getattr__ = _lazy.importer(
     __name__,
     {
+        "amp": ["autocast", "GradScaler"],
         "compiler": ["compile", "explain"],
         "serialization": ["save", "load"],
         "storage": ["*Storage"],

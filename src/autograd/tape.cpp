@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/variable.h"
+#include "tensor/no_autocast.h"
 
 namespace trivet {
 
@@ -15,6 +16,7 @@ std::string OpNode::name() const { return std::string(op) + "Backward0"; }
 Gradients OpNode::backward(Gradients& output_gradients, List<bool> needed) {
   if (std::ranges::none_of(output_gradients, &Tensor::defined)) return {};
   const OpScope scope("backward");
+  const NoAutocast in_the_precision_of_the_forward_pass;
   return gradient(Backward(*this, output_gradients, needed));
 }
 

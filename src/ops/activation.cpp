@@ -90,7 +90,7 @@ TRIVET_POINTWISE_OP(leaky_relu, "leaky_relu(Tensor input, float negative_slope=0
 }
 
 TRIVET_POINTWISE_OP(prelu, "prelu(Tensor input, Tensor weight) -> Tensor", function, method,
-                    functional) {
+                    functional, autocast(lower)) {
   check_same_dtype(input, "input", weight, "weight");
   const int64_t channels = input.dim() > 1 ? input.size(1) : 1;
   TRIVET_CHECK(weight.dim() <= 1 && (weight.numel() == 1 || weight.numel() == channels),
@@ -145,7 +145,7 @@ TRIVET_POINTWISE_OP(mish, "mish(Tensor input) -> Tensor", functional, inplace) {
 
 TRIVET_POINTWISE_OP(softplus,
                     "softplus(Tensor input, float beta=1.0, float threshold=20.0) -> Tensor",
-                    functional) {
+                    functional, autocast(none, float32)) {
   const auto formula = [](Value x, Value beta, Value limit) {
     return fn::select(x * beta > limit, x, fn::softplus(x * beta) / beta);
   };

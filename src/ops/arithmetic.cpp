@@ -138,7 +138,7 @@ TRIVET_POINTWISE_OP(fmod, "fmod(Tensor input, Tensor|Scalar other) -> Tensor", f
 }
 
 TRIVET_POINTWISE_OP(pow, "pow(Tensor|Scalar input, Tensor|Scalar exponent) -> Tensor", function,
-                    method, inplace) {
+                    method, inplace, autocast(none, float32)) {
   if (input.is_tensor() && !exponent.is_tensor()) {
     const Scalar& number = exponent.scalar();
     TRIVET_CHECK(is_inexact(input.dtype()) || number.is_inexact() || number.to_int() >= 0,
@@ -154,7 +154,8 @@ TRIVET_POINTWISE_OP(pow, "pow(Tensor|Scalar input, Tensor|Scalar exponent) -> Te
       .or_complex(complex_form::pow);
 }
 
-TRIVET_POINTWISE_OP(square, "square(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(square, "square(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return power_by_multiplying(input, 2);
 }
 
@@ -172,7 +173,7 @@ TRIVET_OP(positive, "positive(Tensor input) -> Tensor", function, method) {
 
 TRIVET_POINTWISE_OP(
     addcmul, "addcmul(Tensor input, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
-    function, method, inplace) {
+    function, method, inplace, autocast(none, widest)) {
   return pointwise(
              "Addcmul", kNumeric, [](Value x, Value a, Value b, Value k) { return x + k * a * b; },
              input, tensor1, tensor2, Unpromoted{value})
@@ -181,13 +182,13 @@ TRIVET_POINTWISE_OP(
 
 TRIVET_POINTWISE_OP(addcmul_scaled,
                     "addcmul(Tensor input, Scalar value, Tensor tensor1, Tensor tensor2) -> Tensor",
-                    function, method, inplace) {
+                    function, method, inplace, autocast(none, widest)) {
   return addcmul_body(input, tensor1, tensor2, value);
 }
 
 TRIVET_POINTWISE_OP(
     addcdiv, "addcdiv(Tensor input, Tensor tensor1, Tensor tensor2, *, Scalar value=1) -> Tensor",
-    function, method, inplace) {
+    function, method, inplace, autocast(none, widest)) {
   return pointwise(
              "Addcdiv", kFloatingOnly,
              [](Value x, Value a, Value b, Value k) { return x + k * a / b; }, input, tensor1,
@@ -197,7 +198,7 @@ TRIVET_POINTWISE_OP(
 
 TRIVET_POINTWISE_OP(addcdiv_scaled,
                     "addcdiv(Tensor input, Scalar value, Tensor tensor1, Tensor tensor2) -> Tensor",
-                    function, method, inplace) {
+                    function, method, inplace, autocast(none, widest)) {
   return addcdiv_body(input, tensor1, tensor2, value);
 }
 

@@ -180,7 +180,7 @@ TRIVET_OP(index_put_,
 TRIVET_OP(index_put,
           "index_put(Tensor input, Tensor?[] indices, Tensor|Scalar values, "
           "bool accumulate=False) -> Tensor",
-          function, method) {
+          function, method, autocast(none, widest)) {
   return index_put_(clone(input), indices, values, accumulate);
 }
 

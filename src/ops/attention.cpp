@@ -182,7 +182,7 @@ TRIVET_OP(scaled_dot_product_attention,
           "scaled_dot_product_attention(Tensor query, Tensor key, Tensor value, "
           "Tensor? attn_mask=None, float dropout_p=0.0, bool is_causal=False, *, "
           "float? scale=None, bool enable_gqa=False) -> Tensor",
-          functional) {
+          functional, autocast(lower)) {
   check_inputs(query, key, value);
   TRIVET_CHECK(dropout_p <= 1, "dropout_p must be at most 1, got {}", dropout_p);
   const double width = std::fmax(static_cast<double>(query.size(-1)), 1);

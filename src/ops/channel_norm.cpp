@@ -371,7 +371,7 @@ TRIVET_OP(instance_norm,
 TRIVET_OP(group_norm,
           "group_norm(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, "
           "float eps=1e-05) -> Tensor",
-          function, functional) {
+          function, functional, autocast(none, float32)) {
   check_has_channels(input);
   TRIVET_CHECK(num_groups > 0 && input.size(1) % num_groups == 0,
                "num_groups must be a positive divisor of the {} channels, got {}", input.size(1),

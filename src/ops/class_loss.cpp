@@ -215,7 +215,7 @@ Tensor probability_cross_entropy(const Tensor& input, const Tensor& target, cons
 TRIVET_OP(nll_loss,
           "nll_loss(Tensor input, Tensor target, Tensor? weight=None, int ignore_index=-100, "
           "str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   const Reduction kind = parse_reduction(reduction);
   check_labels(input, target, weight);
   return taped_likelihood_loss(input, input, Labels(input, target, weight, ignore_index), kind);
@@ -224,7 +224,7 @@ TRIVET_OP(nll_loss,
 TRIVET_OP(cross_entropy,
           "cross_entropy(Tensor input, Tensor target, Tensor? weight=None, int ignore_index=-100, "
           "str reduction='mean', float label_smoothing=0.0) -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   const Reduction kind = parse_reduction(reduction);
   TRIVET_CHECK(label_smoothing <= 1, "label_smoothing must be at most 1, got {}", label_smoothing);
   TRIVET_CHECK(input.dim() > 0, "input must have a dim of classes");
@@ -254,7 +254,7 @@ TRIVET_OP(cross_entropy,
 TRIVET_OP(multi_margin_loss,
           "multi_margin_loss(Tensor input, Tensor target, int p=1, float margin=1.0, "
           "Tensor? weight=None, str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   const Reduction kind = parse_reduction(reduction);
   TRIVET_CHECK_VALUE(p == 1 || p == 2, "p must be 1 or 2, got {}", p);
   TRIVET_CHECK(input.dim() == 1 || input.dim() == 2, "input must have 1 or 2 dims, got sizes {}",

@@ -44,7 +44,8 @@ TRIVET_OP(view_as_real, "view_as_real(Tensor input) -> Tensor", function) {
   return view;
 }
 
-TRIVET_OP(view_as_complex, "view_as_complex(Tensor input) -> Tensor", function) {
+TRIVET_OP(view_as_complex, "view_as_complex(Tensor input) -> Tensor", function,
+          autocast(float32, none)) {
   check_can_be_part(input);
   TRIVET_CHECK(input.dim() > 0 && input.size(-1) == 2 && has_adjacent_pairs(input),
                "the last dim must have size 2 and stride 1, and the other strides and the offset "
@@ -87,7 +88,7 @@ TRIVET_OP(complex, "complex(Tensor real, Tensor imag) -> Tensor", function) {
   return result;
 }
 
-TRIVET_OP(polar, "polar(Tensor abs, Tensor angle) -> Tensor", function) {
+TRIVET_OP(polar, "polar(Tensor abs, Tensor angle) -> Tensor", function, autocast(float32, none)) {
   check_same_dtype(abs, "abs", angle, "angle");
   check_can_be_part(abs);
   return complex(abs * cos(angle), abs * sin(angle));

@@ -227,49 +227,49 @@ Tensor convolve_padded(const Tensor& input, const Tensor& weight, const Tensor& 
 TRIVET_OP(conv1d,
           "conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, "
           "int[1] padding=0, int[1] dilation=1, int groups=1) -> Tensor",
-          function, functional) {
+          function, functional, autocast(lower)) {
   return convolve(input, weight, bias, {1, stride, padding, dilation, groups});
 }
 
 TRIVET_OP(conv1d_padded,
           "conv1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, "
           "str padding='valid', int[1] dilation=1, int groups=1) -> Tensor",
-          function, functional) {
+          function, functional, autocast(lower)) {
   return convolve_padded(input, weight, bias, {1, stride, {0}, dilation, groups}, padding);
 }
 
 TRIVET_OP(conv2d,
           "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, "
           "int[2] padding=0, int[2] dilation=1, int groups=1) -> Tensor",
-          function, functional) {
+          function, functional, autocast(lower)) {
   return convolve(input, weight, bias, {2, stride, padding, dilation, groups});
 }
 
 TRIVET_OP(conv2d_padded,
           "conv2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, "
           "str padding='valid', int[2] dilation=1, int groups=1) -> Tensor",
-          function, functional) {
+          function, functional, autocast(lower)) {
   return convolve_padded(input, weight, bias, {2, stride, {0}, dilation, groups}, padding);
 }
 
 TRIVET_OP(conv3d,
           "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, "
           "int[3] padding=0, int[3] dilation=1, int groups=1) -> Tensor",
-          function, functional) {
+          function, functional, autocast(lower)) {
   return convolve(input, weight, bias, {3, stride, padding, dilation, groups});
 }
 
 TRIVET_OP(conv3d_padded,
           "conv3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, "
           "str padding='valid', int[3] dilation=1, int groups=1) -> Tensor",
-          function, functional) {
+          function, functional, autocast(lower)) {
   return convolve_padded(input, weight, bias, {3, stride, {0}, dilation, groups}, padding);
 }
 
 TRIVET_OP(conv_transpose1d,
           "conv_transpose1d(Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1, "
           "int[1] padding=0, int[1] output_padding=0, int groups=1, int[1] dilation=1) -> Tensor",
-          function, functional) {
+          function, functional, autocast(lower)) {
   return convolve(input, weight, bias,
                   {1, stride, padding, dilation, groups, true, output_padding});
 }
@@ -277,7 +277,7 @@ TRIVET_OP(conv_transpose1d,
 TRIVET_OP(conv_transpose2d,
           "conv_transpose2d(Tensor input, Tensor weight, Tensor? bias=None, int[2] stride=1, "
           "int[2] padding=0, int[2] output_padding=0, int groups=1, int[2] dilation=1) -> Tensor",
-          function, functional) {
+          function, functional, autocast(lower)) {
   return convolve(input, weight, bias,
                   {2, stride, padding, dilation, groups, true, output_padding});
 }
@@ -285,7 +285,7 @@ TRIVET_OP(conv_transpose2d,
 TRIVET_OP(conv_transpose3d,
           "conv_transpose3d(Tensor input, Tensor weight, Tensor? bias=None, int[3] stride=1, "
           "int[3] padding=0, int[3] output_padding=0, int groups=1, int[3] dilation=1) -> Tensor",
-          function, functional) {
+          function, functional, autocast(lower)) {
   return convolve(input, weight, bias,
                   {3, stride, padding, dilation, groups, true, output_padding});
 }
@@ -293,7 +293,7 @@ TRIVET_OP(conv_transpose3d,
 TRIVET_OP(convolution,
           "convolution(Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, "
           "int[] dilation, bool transposed, int[] output_padding, int groups) -> Tensor",
-          function) {
+          function, autocast(none, lower)) {
   const int64_t rank = input.dim() - 2;
   TRIVET_CHECK(rank >= 1 && rank <= 3, "input must have 3 to 5 dims, got {}", input.sizes());
   return convolve(input, weight, bias,

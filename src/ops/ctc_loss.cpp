@@ -107,7 +107,7 @@ Tensor normalization_gradient(const Tensor& log_probs, const Tensor& lengths) {
 TRIVET_OP(ctc_loss,
           "ctc_loss(Tensor log_probs, Tensor targets, int[] input_lengths, int[] target_lengths, "
           "int blank=0, str reduction='mean', bool zero_infinity=False) -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   const Reduction reduce = parse_reduction(reduction);
   check_floating(log_probs, "log_probs");
   TRIVET_CHECK((log_probs.dim() == 2 || log_probs.dim() == 3) && log_probs.numel() > 0,

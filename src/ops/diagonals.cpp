@@ -128,7 +128,7 @@ TRIVET_OP(block_diag, "block_diag(Tensor[] tensors) -> Tensor", function) {
   return cat(bands);
 }
 
-TRIVET_OP(trace, "trace(Tensor input) -> Tensor", function, method) {
+TRIVET_OP(trace, "trace(Tensor input) -> Tensor", function, method, autocast(float32, none)) {
   check_rank(input, "input", 2);
   return sum(diagonal(input));
 }

@@ -31,13 +31,13 @@ Tensor unit_vectors(const Tensor& x, int64_t dim, double least, DType dtype) {
 TRIVET_OP(pairwise_distance,
           "pairwise_distance(Tensor x1, Tensor x2, float p=2.0, float eps=1e-06, "
           "bool keepdim=False) -> Tensor",
-          function, functional) {
+          function, functional, autocast(none, float32)) {
   return vector_norm(x1 - x2 + eps, p, IntList{-1}, keepdim);
 }
 
 TRIVET_OP(cosine_similarity,
           "cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor", function,
-          functional) {
+          functional, autocast(none, float32)) {
   const DType dtype = promoted_dtype({x1, x2});
   TRIVET_CHECK(is_floating(dtype), "the inputs must be floating, got {} and {}", x1.dtype(),
                x2.dtype());
@@ -56,7 +56,7 @@ TRIVET_OP(cosine_similarity,
 TRIVET_OP(cosine_embedding_loss,
           "cosine_embedding_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, "
           "str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   static const Formula kLoss([](Value dot, Value square1, Value square2, Value y, Value margin) {
     constexpr double kLeastSquare = 1e-12;
     const Value cosine = dot / fn::sqrt((square1 + kLeastSquare) * (square2 + kLeastSquare));
@@ -77,7 +77,7 @@ TRIVET_OP(cosine_embedding_loss,
 TRIVET_OP(triplet_margin_loss,
           "triplet_margin_loss(Tensor anchor, Tensor positive, Tensor negative, float margin=1.0, "
           "float p=2.0, float eps=1e-06, bool swap=False, str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   static const Formula kLoss(
       [](Value near, Value far, Value margin) { return fn::hinge(margin + near - far); });
   TRIVET_CHECK_VALUE(margin > 0, "margin must be positive, got {}", margin);

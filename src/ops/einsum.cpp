@@ -246,7 +246,8 @@ Term without_repeats(Term term) {
 
 }  // namespace
 
-TRIVET_OP(einsum, "einsum(str equation, Tensor[] operands) -> Tensor", function) {
+TRIVET_OP(einsum, "einsum(str equation, Tensor[] operands) -> Tensor", function,
+          autocast(inner, lower)) {
   TRIVET_CHECK_VALUE(!operands.empty(), "expected at least one operand");
   const size_t arrow = equation.find("->");
   std::vector<Term> terms = read_terms(equation.substr(0, arrow), operands);
@@ -259,7 +260,7 @@ TRIVET_OP(einsum, "einsum(str equation, Tensor[] operands) -> Tensor", function)
 }
 
 TRIVET_OP(tensordot, "tensordot(Tensor a, Tensor b, int[] a_dims, int[] b_dims) -> Tensor",
-          internal) {
+          internal, autocast(lower, widest)) {
   TRIVET_CHECK(a_dims.size() == b_dims.size(), "the dims must come in pairs, got {} and {}", a_dims,
                b_dims);
   TRIVET_CHECK_INDEX(a_dims.empty() || (a.dim() > 0 && b.dim() > 0),
@@ -284,14 +285,16 @@ TRIVET_OP(tensordot, "tensordot(Tensor a, Tensor b, int[] a_dims, int[] b_dims) 
   return contiguous(to_dtype(evaluate({left, right}, output), a.dtype()));
 }
 
-TRIVET_OP(tensordot_last, "tensordot(Tensor a, Tensor b, int dims) -> Tensor", internal) {
+TRIVET_OP(tensordot_last, "tensordot(Tensor a, Tensor b, int dims) -> Tensor", internal,
+          autocast(lower, widest)) {
   TRIVET_CHECK(dims >= 0 && dims <= std::min(a.dim(), b.dim()),
                "dims must be from 0 to the lower rank, got {} for {} and {}", dims, a.sizes(),
                b.sizes());
   return tensordot(a, b, consecutive(-dims, dims), all_dims(dims));
 }
 
-TRIVET_OP(inner, "inner(Tensor input, Tensor other) -> Tensor", function, method) {
+TRIVET_OP(inner, "inner(Tensor input, Tensor other) -> Tensor", function, method,
+          autocast(lower, widest)) {
   if (input.dim() == 0 || other.dim() == 0) return input * other;
   TRIVET_CHECK(input.size(-1) == other.size(-1), "the last sizes must match, got {} and {}",
                input.sizes(), other.sizes());
@@ -315,7 +318,7 @@ TRIVET_OP(kron, "kron(Tensor input, Tensor other) -> Tensor", function, method) 
 
 TRIVET_OP(bilinear,
           "bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
-          function, functional) {
+          function, functional, autocast(inner, widest)) {
   check_rank(weight, "weight", 3);
   TRIVET_CHECK(input1.dim() > 0, "input1 needs a dim");
   const IntList batch = IntList(input1.sizes()).drop_last(1);

@@ -53,7 +53,8 @@ bool prefers_product(std::string_view mode, int64_t points) {
 
 }  // namespace
 
-TRIVET_OP(cross, "cross(Tensor input, Tensor other, int? dim=None) -> Tensor", function, method) {
+TRIVET_OP(cross, "cross(Tensor input, Tensor other, int? dim=None) -> Tensor", function, method,
+          autocast(none, widest)) {
   TRIVET_CHECK(input.dim() == other.dim(), "the ranks must match, got {} and {}", input.sizes(),
                other.sizes());
   check_same_dtype(input, "input", other, "other");
@@ -69,7 +70,7 @@ TRIVET_OP(cross, "cross(Tensor input, Tensor other, int? dim=None) -> Tensor", f
 TRIVET_OP(cdist,
           "cdist(Tensor x1, Tensor x2, float p=2.0, "
           "str compute_mode='use_mm_for_euclid_dist_if_necessary') -> Tensor",
-          function) {
+          function, autocast(float32)) {
   TRIVET_CHECK(x1.dim() >= 2 && x2.dim() >= 2 && x1.size(-1) == x2.size(-1),
                "expected rows of points with equally many coordinates, got {} and {}", x1.sizes(),
                x2.sizes());

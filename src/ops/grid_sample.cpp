@@ -180,7 +180,7 @@ Tensor homogeneous_coordinates(IntList sizes, bool align_corners, const Tensor& 
 TRIVET_OP(grid_sample,
           "grid_sample(Tensor input, Tensor grid, str mode='bilinear', str padding_mode='zeros', "
           "bool? align_corners=None) -> Tensor",
-          functional) {
+          functional, autocast(float32, widest)) {
   const Method method = parse_method(mode);
   const Outside outside = parse_outside(padding_mode);
   check_grid(input, grid, method);

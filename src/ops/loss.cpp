@@ -66,7 +66,7 @@ Value huber(Value error, Value radius) {
 TRIVET_OP(
     mse_loss,
     "mse_loss(Tensor input, Tensor target, str reduction='mean', Tensor? weight=None) -> Tensor",
-    functional) {
+    functional, autocast(float32)) {
   static const Formula kLoss([](Value x, Value y) {
     const Value error = x - y;
     return fn::with_slope(error * error, error, error + error);
@@ -82,7 +82,7 @@ TRIVET_OP(
 TRIVET_OP(
     l1_loss,
     "l1_loss(Tensor input, Tensor target, str reduction='mean', Tensor? weight=None) -> Tensor",
-    functional) {
+    functional, autocast(float32)) {
   static const Formula kLoss([](Value error) { return fn::abs(error); });
   const Reduction kind = parse_reduction(reduction);
   warn_if_broadcast(input, target);
@@ -97,7 +97,7 @@ TRIVET_OP(
 TRIVET_OP(
     smooth_l1_loss,
     "smooth_l1_loss(Tensor input, Tensor target, str reduction='mean', float beta=1.0) -> Tensor",
-    functional) {
+    functional, autocast(float32)) {
   static const Formula kLoss(
       [](Value x, Value y, Value beta) { return huber(x - y, beta) / beta; });
   TRIVET_CHECK(beta >= 0, "beta must not be negative, got {}", beta);
@@ -109,7 +109,7 @@ TRIVET_OP(
 TRIVET_OP(huber_loss,
           "huber_loss(Tensor input, Tensor target, str reduction='mean', float delta=1.0, "
           "Tensor? weight=None) -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   static const Formula kLoss(
       [](Value x, Value y, Value weight, Value delta) { return weight * huber(x - y, delta); });
   TRIVET_CHECK(delta > 0, "delta must be positive, got {}", delta);
@@ -122,7 +122,7 @@ TRIVET_OP(huber_loss,
 TRIVET_OP(binary_cross_entropy,
           "binary_cross_entropy(Tensor input, Tensor target, Tensor? weight=None, "
           "str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(float32, refused)) {
   // The logarithms and the slope are capped, so that a saturated sigmoid gives finite numbers.
   static const Formula kLoss([](Value x, Value y, Value weight) {
     const Value yes = fn::max(fn::log(x), -100);
@@ -147,7 +147,7 @@ TRIVET_OP(binary_cross_entropy,
 TRIVET_OP(binary_cross_entropy_with_logits,
           "binary_cross_entropy_with_logits(Tensor input, Tensor target, Tensor? weight=None, "
           "str reduction='mean', Tensor? pos_weight=None) -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   static const Formula kLoss([](Value x, Value y, Value weight, Value positive_weight) {
     return weight * ((1 - y) * x + fn::mul_add(positive_weight - 1, y, 1) * fn::softplus(-x));
   });
@@ -163,7 +163,7 @@ TRIVET_OP(binary_cross_entropy_with_logits,
 
 TRIVET_OP(soft_margin_loss,
           "soft_margin_loss(Tensor input, Tensor target, str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   static const Formula kLoss([](Value x, Value y) { return fn::softplus(-x * y); });
   check_broadcasts(target, "target", input);
   return formula_loss("SoftMarginLoss", kLoss, {input, target}, parse_reduction(reduction));
@@ -172,7 +172,7 @@ TRIVET_OP(soft_margin_loss,
 TRIVET_OP(multilabel_soft_margin_loss,
           "multilabel_soft_margin_loss(Tensor input, Tensor target, Tensor? weight=None, "
           "str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(none, float32)) {
   static const Formula kLoss(
       [](Value x, Value y, Value weight) { return weight * ((1 - y) * x + fn::softplus(-x)); });
   const Tensor losses = formula_loss("MultilabelSoftMarginLoss", kLoss,
@@ -183,7 +183,7 @@ TRIVET_OP(multilabel_soft_margin_loss,
 TRIVET_OP(
     kl_div,
     "kl_div(Tensor input, Tensor target, str reduction='mean', bool log_target=False) -> Tensor",
-    functional) {
+    functional, autocast(float32)) {
   static const Formula kOfLog([](Value x, Value y) { return fn::exp(y) * (y - x); });
   static const Formula kOfPlain(
       [](Value x, Value y) { return fn::select(y == 0, 0, y * fn::log(y)) - y * x; });
@@ -198,7 +198,7 @@ TRIVET_OP(
 TRIVET_OP(poisson_nll_loss,
           "poisson_nll_loss(Tensor input, Tensor target, bool log_input=True, bool full=False, "
           "float eps=1e-08, str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   static const Formula kLoss([](Value x, Value y, Value is_log, Value full, Value eps) {
     const Value stirling = (y + 0.5) * fn::log(y) - y + kLogSqrtTwoPi;
     return fn::select(is_log, fn::exp(x) - y * x, x - y * fn::log(x + eps)) +
@@ -211,7 +211,7 @@ TRIVET_OP(poisson_nll_loss,
 TRIVET_OP(gaussian_nll_loss,
           "gaussian_nll_loss(Tensor input, Tensor target, Tensor|Scalar var, bool full=False, "
           "float eps=1e-06, str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(none, float32)) {
   static const Formula kLoss([](Value x, Value y, Value given, Value constant, Value eps) {
     const Value variance = fn::with_slope(fn::max(given, eps), given, 1);
     return 0.5 * (fn::log(variance) + fn::square(x - y) / variance) + constant;
@@ -237,7 +237,7 @@ TRIVET_OP(gaussian_nll_loss,
 TRIVET_OP(margin_ranking_loss,
           "margin_ranking_loss(Tensor input1, Tensor input2, Tensor target, float margin=0.0, "
           "str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   static const Formula kLoss(
       [](Value lead, Value y, Value margin) { return fn::hinge(margin - y * lead); });
   TRIVET_CHECK(input1.dim() == input2.dim() && input1.dim() == target.dim(),
@@ -250,7 +250,7 @@ TRIVET_OP(margin_ranking_loss,
 TRIVET_OP(hinge_embedding_loss,
           "hinge_embedding_loss(Tensor input, Tensor target, float margin=1.0, "
           "str reduction='mean') -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   static const Formula kLoss([](Value x, Value near, Value far, Value margin) {
     return fn::select(far, 0, x) + fn::select(near, 0, fn::hinge(margin - x));
   });

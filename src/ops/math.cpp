@@ -63,41 +63,49 @@ TRIVET_POINTWISE_OP(sqrt, "sqrt(Tensor input) -> Tensor", function, method, inpl
       .or_complex(complex_form::sqrt);
 }
 
-TRIVET_POINTWISE_OP(rsqrt, "rsqrt(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(rsqrt, "rsqrt(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise("Rsqrt", kToFloating, [](Value x) { return fn::rsqrt(x); }, input);
 }
 
-TRIVET_POINTWISE_OP(reciprocal, "reciprocal(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(reciprocal, "reciprocal(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise(
              "Reciprocal", kToFloating, [](Value x) { return fn::reciprocal(x); }, input)
       .or_complex(complex_form::reciprocal);
 }
 
-TRIVET_POINTWISE_OP(exp, "exp(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(exp, "exp(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise(
              "Exp", kToFloating, [](Value x) { return fn::exp(x); }, input)
       .or_complex(complex_form::exp);
 }
 
-TRIVET_POINTWISE_OP(expm1, "expm1(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(expm1, "expm1(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise("Expm1", kToFloating, [](Value x) { return fn::expm1(x); }, input);
 }
 
-TRIVET_POINTWISE_OP(log, "log(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(log, "log(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise(
              "Log", kToFloating, [](Value x) { return fn::log(x); }, input)
       .or_complex(complex_form::log);
 }
 
-TRIVET_POINTWISE_OP(log2, "log2(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(log2, "log2(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise("Log2", kToFloating, [](Value x) { return fn::log2(x); }, input);
 }
 
-TRIVET_POINTWISE_OP(log10, "log10(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(log10, "log10(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise("Log10", kToFloating, [](Value x) { return fn::log10(x); }, input);
 }
 
-TRIVET_POINTWISE_OP(log1p, "log1p(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(log1p, "log1p(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise("Log1P", kToFloating, [](Value x) { return fn::log1p(x); }, input);
 }
 
@@ -113,17 +121,18 @@ TRIVET_POINTWISE_OP(cos, "cos(Tensor input) -> Tensor", function, method, inplac
       .or_complex(complex_form::cos);
 }
 
-TRIVET_POINTWISE_OP(tan, "tan(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(tan, "tan(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise("Tan", kToFloating, [](Value x) { return fn::tan(x); }, input);
 }
 
-TRIVET_POINTWISE_OP(asin, "asin(Tensor input) -> Tensor", function, method, inplace,
-                    alias(arcsin)) {
+TRIVET_POINTWISE_OP(asin, "asin(Tensor input) -> Tensor", function, method, inplace, alias(arcsin),
+                    autocast(none, float32)) {
   return pointwise("Asin", kToFloating, [](Value x) { return fn::asin(x); }, input);
 }
 
-TRIVET_POINTWISE_OP(acos, "acos(Tensor input) -> Tensor", function, method, inplace,
-                    alias(arccos)) {
+TRIVET_POINTWISE_OP(acos, "acos(Tensor input) -> Tensor", function, method, inplace, alias(arccos),
+                    autocast(none, float32)) {
   return pointwise("Acos", kToFloating, [](Value x) { return fn::acos(x); }, input);
 }
 
@@ -132,11 +141,13 @@ TRIVET_POINTWISE_OP(atan, "atan(Tensor input) -> Tensor", function, method, inpl
   return pointwise("Atan", kToFloating, [](Value x) { return fn::atan(x); }, input);
 }
 
-TRIVET_POINTWISE_OP(sinh, "sinh(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(sinh, "sinh(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise("Sinh", kToFloating, [](Value x) { return fn::sinh(x); }, input);
 }
 
-TRIVET_POINTWISE_OP(cosh, "cosh(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(cosh, "cosh(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise("Cosh", kToFloating, [](Value x) { return fn::cosh(x); }, input);
 }
 
@@ -171,7 +182,8 @@ TRIVET_POINTWISE_OP(erfc, "erfc(Tensor input) -> Tensor", function, method, inpl
   return pointwise("Erfc", kToFloating, [](Value x) { return fn::erfc(x); }, input);
 }
 
-TRIVET_POINTWISE_OP(erfinv, "erfinv(Tensor input) -> Tensor", function, method, inplace) {
+TRIVET_POINTWISE_OP(erfinv, "erfinv(Tensor input) -> Tensor", function, method, inplace,
+                    autocast(none, float32)) {
   return pointwise("Erfinv", kToFloating, [](Value x) { return fn::erfinv(x); }, input);
 }
 
@@ -219,7 +231,7 @@ TRIVET_POINTWISE_OP(
 }
 
 TRIVET_POINTWISE_OP(atan2, "atan2(Tensor input, Tensor other) -> Tensor", function, method, inplace,
-                    alias(arctan2)) {
+                    alias(arctan2), autocast(none, widest)) {
   return pointwise(
       "Atan2", kToFloating, [](Value a, Value b) { return fn::atan2(a, b); }, input, other);
 }

@@ -157,7 +157,8 @@ Tensor multiply_add(const char* op, const Tensor& input, const Factor& a, const 
 
 }  // namespace
 
-TRIVET_OP(matmul, "matmul(Tensor input, Tensor other) -> Tensor", function, method) {
+TRIVET_OP(matmul, "matmul(Tensor input, Tensor other) -> Tensor", function, method,
+          autocast(lower)) {
   TRIVET_CHECK(input.dim() > 0 && other.dim() > 0, "both tensors need a dim, got {} and {}",
                input.sizes(), other.sizes());
   if (other.dim() == 1) return squeeze_dim(matmul(input, unsqueeze(other, 1)), -1);
@@ -165,29 +166,31 @@ TRIVET_OP(matmul, "matmul(Tensor input, Tensor other) -> Tensor", function, meth
   return multiply(other.dim() == 2 ? "Mm" : "Bmm", {input}, {other});
 }
 
-TRIVET_OP(mm, "mm(Tensor input, Tensor mat2) -> Tensor", function, method) {
+TRIVET_OP(mm, "mm(Tensor input, Tensor mat2) -> Tensor", function, method, autocast(lower)) {
   check_matrices(input, "input", mat2, "mat2", 2);
   return multiply("Mm", {input}, {mat2});
 }
 
-TRIVET_OP(bmm, "bmm(Tensor input, Tensor mat2) -> Tensor", function, method) {
+TRIVET_OP(bmm, "bmm(Tensor input, Tensor mat2) -> Tensor", function, method, autocast(lower)) {
   check_matrices(input, "input", mat2, "mat2", 3);
   return multiply("Bmm", {input}, {mat2});
 }
 
-TRIVET_OP(mv, "mv(Tensor input, Tensor vec) -> Tensor", function, method) {
+TRIVET_OP(mv, "mv(Tensor input, Tensor vec) -> Tensor", function, method, autocast(none, lower)) {
   check_rank(input, "input", 2);
   check_rank(vec, "vec", 1);
   return matmul(input, vec);
 }
 
-TRIVET_OP(dot, "dot(Tensor input, Tensor tensor) -> Tensor", function, method) {
+TRIVET_OP(dot, "dot(Tensor input, Tensor tensor) -> Tensor", function, method,
+          autocast(none, widest)) {
   check_rank(input, "input", 1);
   check_rank(tensor, "tensor", 1);
   return matmul(input, tensor);
 }
 
-TRIVET_OP(vdot, "vdot(Tensor input, Tensor other) -> Tensor", function, method) {
+TRIVET_OP(vdot, "vdot(Tensor input, Tensor other) -> Tensor", function, method,
+          autocast(none, widest)) {
   return dot(conj(input), other);
 }
 
@@ -200,14 +203,14 @@ TRIVET_OP(outer, "outer(Tensor input, Tensor vec2) -> Tensor", function, method,
 TRIVET_OP(
     addmm,
     "addmm(Tensor input, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    function, method, inplace) {
+    function, method, inplace, autocast(lower)) {
   check_matrices(mat1, "mat1", mat2, "mat2", 2);
   return multiply_add("Addmm", input, {mat1}, {mat2}, beta, alpha);
 }
 
 TRIVET_OP(addmv,
           "addmv(Tensor input, Tensor mat, Tensor vec, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-          function, method, inplace) {
+          function, method, inplace, autocast(none, lower)) {
   check_rank(mat, "mat", 2);
   check_rank(vec, "vec", 1);
   return squeeze_dim(addmm(unsqueeze(input, -1), mat, unsqueeze(vec, 1), beta, alpha), 1);
@@ -216,7 +219,7 @@ TRIVET_OP(addmv,
 TRIVET_OP(
     addr,
     "addr(Tensor input, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    function, method, inplace) {
+    function, method, inplace, autocast(none, lower)) {
   check_rank(vec1, "vec1", 1);
   check_rank(vec2, "vec2", 1);
   const DType dtype = promoted_dtype({input, vec1, vec2});
@@ -227,7 +230,7 @@ TRIVET_OP(
 TRIVET_OP(
     baddbmm,
     "baddbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    function, method, inplace) {
+    function, method, inplace, autocast(lower)) {
   check_matrices(batch1, "batch1", batch2, "batch2", 3);
   return multiply_add("Baddbmm", input, {batch1}, {batch2}, beta, alpha);
 }
@@ -235,14 +238,15 @@ TRIVET_OP(
 TRIVET_OP(
     addbmm,
     "addbmm(Tensor input, Tensor batch1, Tensor batch2, *, Scalar beta=1, Scalar alpha=1) -> Tensor",
-    function, method, inplace) {
+    function, method, inplace, autocast(lower)) {
   check_matrices(batch1, "batch1", batch2, "batch2", 3);
   check_product({batch1}, {batch2});
   return multiply_add("Addbmm", input, {stacked_rows({batch1, true}), true},
                       {stacked_rows({batch2})}, beta, alpha);
 }
 
-TRIVET_OP(linear, "linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor", functional) {
+TRIVET_OP(linear, "linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor", functional,
+          autocast(lower)) {
   TRIVET_CHECK(input.dim() > 0 && (weight.dim() == 1 || weight.dim() == 2),
                "input needs a dim and weight one or two, got {} and {}", input.sizes(),
                weight.sizes());

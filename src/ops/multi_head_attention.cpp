@@ -173,7 +173,7 @@ TRIVET_OP(multi_head_attention_forward,
           "Tensor? k_proj_weight=None, Tensor? v_proj_weight=None, Tensor? static_k=None, "
           "Tensor? static_v=None, bool average_attn_weights=True, bool is_causal=False) "
           "-> (Tensor, Tensor)",
-          functional) {
+          functional, autocast(lower)) {
   const Triple inputs{query, key, value};
   check_inputs(inputs, embed_dim_to_check, num_heads);
   TRIVET_CHECK_KIND(kAssertion, bias_k.defined() == bias_v.defined(),

@@ -106,7 +106,7 @@ Tensor normalize_rows(const Tensor& input, IntList normalized_shape, const Tenso
 TRIVET_OP(layer_norm,
           "layer_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, "
           "Tensor? bias=None, float eps=1e-05) -> Tensor",
-          function, functional) {
+          function, functional, autocast(none, float32)) {
   check_norm_parameter_dtype(weight, "weight", input);
   check_norm_parameter_dtype(bias, "bias", input);
   return normalize_rows(input, normalized_shape, weight, bias, eps, /*centered=*/true);
@@ -115,7 +115,7 @@ TRIVET_OP(layer_norm,
 TRIVET_OP(rms_norm,
           "rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) "
           "-> Tensor",
-          function, functional) {
+          function, functional, autocast(none, float32)) {
   check_floating(weight, "weight");
   const double rounding = input.dtype() == DType::kFloat64 ? std::numeric_limits<double>::epsilon()
                                                            : std::numeric_limits<float>::epsilon();
@@ -126,14 +126,14 @@ TRIVET_OP(rms_norm,
 
 TRIVET_OP(normalize,
           "normalize(Tensor input, float p=2.0, int[1] dim=1, float eps=1e-12) -> Tensor",
-          functional) {
+          functional, autocast(none, float32)) {
   return input / clamp_min(vector_norm(input, p, dim, /*keepdim=*/true), eps);
 }
 
 TRIVET_OP(local_response_norm,
           "local_response_norm(Tensor input, int size, float alpha=0.0001, float beta=0.75, "
           "float k=1.0) -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   TRIVET_CHECK_VALUE(input.dim() >= 3, "input must have at least 3 dims, got sizes {}",
                      input.sizes());
   if (input.numel() == 0) return input;

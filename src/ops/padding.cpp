@@ -136,7 +136,7 @@ TRIVET_OP(constant_pad_nd, "constant_pad_nd(Tensor input, int[] pad, Scalar valu
 }
 
 TRIVET_OP(pad, "pad(Tensor input, int[] pad, str mode='constant', Scalar? value=None) -> Tensor",
-          functional) {
+          functional, autocast(inner)) {
   TRIVET_CHECK(pad.size() % 2 == 0 && std::ssize(pad) <= 2 * input.dim(),
                "the amounts must be a pair for each of up to {} dims, got {}", input.dim(), pad);
   for (const int64_t amount : pad) {
@@ -152,6 +152,15 @@ TRIVET_OP(pad, "pad(Tensor input, int[] pad, str mode='constant', Scalar? value=
       mode == "reflect" || mode == "replicate" || mode == "circular",
       "mode must be 'constant', 'reflect', 'replicate' or 'circular', got '{}'", mode);
   TRIVET_CHECK(fill.equals(0), "mode '{}' takes no value, got {}", mode, fill);
+  if (mode == "circular" || (mode == "reflect" && pad.size() == 6)) {
+    return pad_with_own_elements(input, pad, mode);
+  }
+  return pad_from_edges(input, pad, mode);
+}
+
+// The modes of `pad` that PyTorch's autocast has a rule for.
+TRIVET_OP(pad_from_edges, "pad_from_edges(Tensor input, int[] pad, str mode) -> Tensor",
+          autocast(float32, none)) {
   return pad_with_own_elements(input, pad, mode);
 }
 

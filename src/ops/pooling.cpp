@@ -242,7 +242,7 @@ TRIVET_OP(max_pool2d_with_indices,
 TRIVET_OP(max_pool3d,
           "max_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, "
           "int[3] dilation=1, bool ceil_mode=False) -> Tensor",
-          function, functional) {
+          function, functional, autocast(float32, none)) {
   return max_pool(input, 3, kernel_size, stride, padding, dilation, ceil_mode, false)[0];
 }
 
@@ -273,7 +273,7 @@ TRIVET_OP(avg_pool3d,
           "avg_pool3d(Tensor input, int[3] kernel_size, int[3]? stride=None, int[3] padding=0, "
           "bool ceil_mode=False, bool count_include_pad=True, "
           "int? divisor_override=None) -> Tensor",
-          functional) {
+          functional, autocast(float32, none)) {
   return avg_pool(input, 3, kernel_size, stride, padding, ceil_mode, count_include_pad,
                   divisor_override);
 }
@@ -281,21 +281,21 @@ TRIVET_OP(avg_pool3d,
 TRIVET_OP(lp_pool1d,
           "lp_pool1d(Tensor input, float norm_type, int[1] kernel_size, int[1]? stride=None, "
           "bool ceil_mode=False) -> Tensor",
-          functional) {
+          functional, autocast(none, float32)) {
   return lp_pool(input, 1, norm_type, kernel_size, stride, ceil_mode);
 }
 
 TRIVET_OP(lp_pool2d,
           "lp_pool2d(Tensor input, float norm_type, int[2] kernel_size, int[2]? stride=None, "
           "bool ceil_mode=False) -> Tensor",
-          functional) {
+          functional, autocast(none, float32)) {
   return lp_pool(input, 2, norm_type, kernel_size, stride, ceil_mode);
 }
 
 TRIVET_OP(lp_pool3d,
           "lp_pool3d(Tensor input, float norm_type, int[3] kernel_size, int[3]? stride=None, "
           "bool ceil_mode=False) -> Tensor",
-          functional) {
+          functional, autocast(float32)) {
   return lp_pool(input, 3, norm_type, kernel_size, stride, ceil_mode);
 }
 
@@ -310,7 +310,7 @@ TRIVET_OP(adaptive_avg_pool2d, "adaptive_avg_pool2d(Tensor input, int[2] output_
 }
 
 TRIVET_OP(adaptive_avg_pool3d, "adaptive_avg_pool3d(Tensor input, int[3] output_size) -> Tensor",
-          functional) {
+          functional, autocast(float32, none)) {
   return adaptive_avg_pool(input, 3, output_size);
 }
 
@@ -339,14 +339,14 @@ TRIVET_OP(adaptive_max_pool2d_with_indices,
 }
 
 TRIVET_OP(adaptive_max_pool3d, "adaptive_max_pool3d(Tensor input, int[3] output_size) -> Tensor",
-          functional) {
+          functional, autocast(float32, none)) {
   return adaptive_max_pool(input, 3, output_size, false)[0];
 }
 
 TRIVET_OP(adaptive_max_pool3d_with_indices,
           "adaptive_max_pool3d_with_indices(Tensor input, "
           "int[3] output_size) -> (Tensor, Tensor)",
-          functional) {
+          functional, autocast(float32, none)) {
   return adaptive_max_pool(input, 3, output_size, true);
 }
 

@@ -140,14 +140,14 @@ TRIVET_OP(nanmedian_dim,
 TRIVET_OP(quantile,
           "quantile(Tensor input, Tensor|Scalar q, int? dim=None, bool keepdim=False, *, "
           "str interpolation='linear') -> Tensor",
-          function, method) {
+          function, method, autocast(float32, none)) {
   return quantiles(input, q, dim, keepdim, interpolation, Nans::kPropagate);
 }
 
 TRIVET_OP(nanquantile,
           "nanquantile(Tensor input, Tensor|Scalar q, int? dim=None, bool keepdim=False, *, "
           "str interpolation='linear') -> Tensor",
-          function, method) {
+          function, method, autocast(float32, none)) {
   return quantiles(input, q, dim, keepdim, interpolation, Nans::kIgnore);
 }
 

@@ -188,7 +188,7 @@ TRIVET_OP(lstm,
           "lstm(Tensor input, Tensor[] hx, Tensor[] params, bool has_biases, int num_layers, "
           "float dropout, bool train, bool bidirectional, bool batch_first) "
           "-> (Tensor, Tensor, Tensor)",
-          function) {
+          function, autocast(lower)) {
   const Network network{RecurrentCell::lstm(), params, has_biases, num_layers, dropout, train,
                         bidirectional};
   return with_memory(network.run_padded(input, lstm_state(hx), batch_first));
@@ -198,7 +198,7 @@ TRIVET_OP(lstm_packed,
           "lstm(Tensor data, Tensor batch_sizes, Tensor[] hx, Tensor[] params, "
           "bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) "
           "-> (Tensor, Tensor, Tensor)",
-          function) {
+          function, autocast(widest, lower)) {
   const Network network{RecurrentCell::lstm(), params, has_biases, num_layers, dropout, train,
                         bidirectional};
   return with_memory(network.run_packed(data, batch_sizes, lstm_state(hx)));
@@ -207,7 +207,7 @@ TRIVET_OP(lstm_packed,
 TRIVET_OP(lstm_cell,
           "lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, "
           "Tensor? b_ih=None, Tensor? b_hh=None) -> (Tensor, Tensor)",
-          function) {
+          function, autocast(widest, lower)) {
   const RecurrenceOutputs result =
       run_cell(RecurrentCell::lstm(), input, lstm_state(hx), {w_ih, w_hh, b_ih, b_hh});
   return {result.hidden, result.memory};
@@ -216,7 +216,7 @@ TRIVET_OP(lstm_cell,
 TRIVET_OP(gru,
           "gru(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, "
           "float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
-          function) {
+          function, autocast(widest, lower)) {
   const Network network{RecurrentCell::gru(), params, has_biases, num_layers, dropout, train,
                         bidirectional};
   return without_memory(network.run_padded(input, {hx}, batch_first));
@@ -226,7 +226,7 @@ TRIVET_OP(gru_packed,
           "gru(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, "
           "bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) "
           "-> (Tensor, Tensor)",
-          function) {
+          function, autocast(widest, lower)) {
   const Network network{RecurrentCell::gru(), params, has_biases, num_layers, dropout, train,
                         bidirectional};
   return without_memory(network.run_packed(data, batch_sizes, {hx}));
@@ -235,14 +235,14 @@ TRIVET_OP(gru_packed,
 TRIVET_OP(gru_cell,
           "gru_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, "
           "Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
-          function) {
+          function, autocast(widest, lower)) {
   return run_cell(RecurrentCell::gru(), input, {hx}, {w_ih, w_hh, b_ih, b_hh}).hidden;
 }
 
 TRIVET_OP(rnn_tanh,
           "rnn_tanh(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, "
           "float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
-          function) {
+          function, autocast(lower)) {
   const Network network{RecurrentCell::tanh(), params, has_biases, num_layers, dropout, train,
                         bidirectional};
   return without_memory(network.run_padded(input, {hx}, batch_first));
@@ -252,7 +252,7 @@ TRIVET_OP(rnn_tanh_packed,
           "rnn_tanh(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, "
           "bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) "
           "-> (Tensor, Tensor)",
-          function) {
+          function, autocast(lower)) {
   const Network network{RecurrentCell::tanh(), params, has_biases, num_layers, dropout, train,
                         bidirectional};
   return without_memory(network.run_packed(data, batch_sizes, {hx}));
@@ -261,14 +261,14 @@ TRIVET_OP(rnn_tanh_packed,
 TRIVET_OP(rnn_tanh_cell,
           "rnn_tanh_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, "
           "Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
-          function) {
+          function, autocast(lower)) {
   return run_cell(RecurrentCell::tanh(), input, {hx}, {w_ih, w_hh, b_ih, b_hh}).hidden;
 }
 
 TRIVET_OP(rnn_relu,
           "rnn_relu(Tensor input, Tensor hx, Tensor[] params, bool has_biases, int num_layers, "
           "float dropout, bool train, bool bidirectional, bool batch_first) -> (Tensor, Tensor)",
-          function) {
+          function, autocast(lower)) {
   const Network network{RecurrentCell::relu(), params, has_biases, num_layers, dropout, train,
                         bidirectional};
   return without_memory(network.run_padded(input, {hx}, batch_first));
@@ -278,7 +278,7 @@ TRIVET_OP(rnn_relu_packed,
           "rnn_relu(Tensor data, Tensor batch_sizes, Tensor hx, Tensor[] params, "
           "bool has_biases, int num_layers, float dropout, bool train, bool bidirectional) "
           "-> (Tensor, Tensor)",
-          function) {
+          function, autocast(lower)) {
   const Network network{RecurrentCell::relu(), params, has_biases, num_layers, dropout, train,
                         bidirectional};
   return without_memory(network.run_packed(data, batch_sizes, {hx}));
@@ -287,7 +287,7 @@ TRIVET_OP(rnn_relu_packed,
 TRIVET_OP(rnn_relu_cell,
           "rnn_relu_cell(Tensor input, Tensor hx, Tensor w_ih, Tensor w_hh, "
           "Tensor? b_ih=None, Tensor? b_hh=None) -> Tensor",
-          function) {
+          function, autocast(lower)) {
   return run_cell(RecurrentCell::relu(), input, {hx}, {w_ih, w_hh, b_ih, b_hh}).hidden;
 }
 

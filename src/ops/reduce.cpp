@@ -90,7 +90,7 @@ Tensor truth(const Tensor& input, const std::optional<IntList>& dim, bool keepdi
 TRIVET_OP(
     sum,
     "sum(Tensor input, int[1]? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    function, method) {
+    function, method, autocast(none, float32)) {
   return sum_of(input, Reduction(input.sizes(), dim, keepdim), total_dtype(input, dtype));
 }
 
@@ -161,7 +161,7 @@ TRIVET_OP(
 TRIVET_OP(
     prod,
     "prod(Tensor input, int? dim=None, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor",
-    function, method) {
+    function, method, autocast(float32)) {
   return product_over(input, dim ? Shape{*dim} : Shape(), keepdim, dtype);
 }
 
@@ -198,7 +198,7 @@ TRIVET_OP(count_nonzero, "count_nonzero(Tensor input, int[1]? dim=None) -> Tenso
 }
 
 TRIVET_OP(logsumexp, "logsumexp(Tensor input, int[1] dim, bool keepdim=False) -> Tensor", function,
-          method) {
+          method, autocast(none, float32)) {
   check_real(input, "input");
   const Reduction plan(input.sizes(), dim, keepdim);
   const DType dtype = floating_result(input.dtype());

@@ -207,7 +207,7 @@ TRIVET_OP(interpolate,
           "interpolate(Tensor input, int[]? size=None, float[]? scale_factor=None, "
           "str mode='nearest', bool? align_corners=None, bool? recompute_scale_factor=None, "
           "bool antialias=False) -> Tensor",
-          functional) {
+          functional, autocast(none, float32)) {
   const Method method = method_for(mode, input);
   const bool blends = method == Method::kLinear || method == Method::kCubic;
   const bool recomputes = recompute_scale_factor.value_or(false);

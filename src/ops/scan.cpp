@@ -84,13 +84,13 @@ std::array<Tensor, 2> running_extremes(const char* op, const Tensor& input, int6
 }  // namespace
 
 TRIVET_OP(cumsum, "cumsum(Tensor input, int dim, *, ScalarType? dtype=None) -> Tensor", function,
-          method, inplace) {
+          method, inplace, autocast(none, float32)) {
   return running_sum(dtype ? to_dtype(input, *dtype) : input, wrap_dim(dim, input.dim()),
                      dtype.value_or(total_dtype(input)), Direction::kForward);
 }
 
 TRIVET_OP(cumprod, "cumprod(Tensor input, int dim, *, ScalarType? dtype=None) -> Tensor", function,
-          method, inplace) {
+          method, inplace, autocast(none, float32)) {
   dim = wrap_dim(dim, input.dim());
   const Tensor factors = to_dtype(input, dtype.value_or(total_dtype(input)));
   check_real(factors, "input");
@@ -135,8 +135,8 @@ TRIVET_OP(diff,
   TRIVET_CHECK(n >= 0, "n must not be negative, got {}", n);
   dim = wrap_dim(dim, input.dim());
   check_rank(prepend, "prepend", input.dim());
-check_rank(append, "append", input.dim());
-if (n == 0) return clone(input);
+  check_rank(append, "append", input.dim());
+  if (n == 0) return clone(input);
   Tensor result = prepend.defined() ? cat({prepend, input}, dim) : input;
   if (append.defined()) result = cat({result, append}, dim);
   do {

@@ -212,7 +212,7 @@ TRIVET_OP(scatter_add_, "scatter_add_(Tensor input, int dim, Tensor index, Tenso
 }
 
 TRIVET_OP(scatter_add, "scatter_add(Tensor input, int dim, Tensor index, Tensor src) -> Tensor",
-          function, method) {
+          function, method, autocast(none, widest)) {
   return scatter_add_(contiguous_clone(input), dim, index, src);
 }
 
@@ -246,7 +246,7 @@ TRIVET_OP(index_copy_, "index_copy_(Tensor input, int dim, Tensor index, Tensor 
 }
 
 TRIVET_OP(index_copy, "index_copy(Tensor input, int dim, Tensor index, Tensor source) -> Tensor",
-          function, method) {
+          function, method, autocast(widest, none)) {
   return index_copy_(contiguous_clone(input), dim, index, source);
 }
 

@@ -45,16 +45,17 @@ Tensor softmax_along(const Tensor& given, int64_t dim, std::optional<DType> dtyp
 }  // namespace
 
 TRIVET_OP(softmax, "softmax(Tensor input, int dim, ScalarType? dtype=None) -> Tensor", function,
-          method, functional) {
+          method, functional, autocast(none, float32)) {
   return softmax_along(input, dim, dtype, /*log=*/false);
 }
 
 TRIVET_OP(log_softmax, "log_softmax(Tensor input, int dim, ScalarType? dtype=None) -> Tensor",
-          function, method, functional) {
+          function, method, functional, autocast(none, float32)) {
   return softmax_along(input, dim, dtype, /*log=*/true);
 }
 
-TRIVET_OP(softmin, "softmin(Tensor input, int dim, ScalarType? dtype=None) -> Tensor", functional) {
+TRIVET_OP(softmin, "softmin(Tensor input, int dim, ScalarType? dtype=None) -> Tensor", functional,
+          autocast(none, float32)) {
   return softmax(-input, dim, dtype);
 }
 

@@ -111,7 +111,7 @@ TRIVET_OP(std_mean,
 TRIVET_OP(vector_norm,
           "vector_norm(Tensor input, float ord=2, int[1]? dim=None, bool keepdim=False, *, "
           "ScalarType? dtype=None) -> Tensor",
-          internal) {
+          internal, autocast(none, float32)) {
   const Tensor values = to_dtype(input, dtype.value_or(input.dtype()));
   TRIVET_CHECK(is_inexact(values.dtype()), "the input must be floating point or complex, got {}",
                values.dtype());
@@ -123,19 +123,20 @@ TRIVET_OP(vector_norm,
 TRIVET_OP(norm,
           "norm(Tensor input, float? p=None, int[1]? dim=None, bool keepdim=False, "
           "ScalarType? dtype=None) -> Tensor",
-          function, method) {
+          function, method, autocast(none, float32)) {
   return vector_norm(input, p.value_or(2), dim, keepdim, dtype);
 }
 
 TRIVET_OP(norm_by_name,
           "norm(Tensor input, str p, int[1]? dim=None, bool keepdim=False, "
           "ScalarType? dtype=None) -> Tensor",
-          function, method) {
+          function, method, autocast(none, float32)) {
   TRIVET_CHECK(p == "fro", "p must be a number or 'fro', got '{}'", p);
   return vector_norm(input, 2, dim, keepdim, dtype);
 }
 
-TRIVET_OP(dist, "dist(Tensor input, Tensor other, float p=2) -> Tensor", function, method) {
+TRIVET_OP(dist, "dist(Tensor input, Tensor other, float p=2) -> Tensor", function, method,
+          autocast(none, float32)) {
   return vector_norm(input - other, p);
 }
 

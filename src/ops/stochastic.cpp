@@ -31,7 +31,7 @@ TRIVET_OP(rrelu,
 TRIVET_OP(gumbel_softmax,
           "gumbel_softmax(Tensor logits, Tensor|Scalar tau=1, bool hard=False, float eps=1e-10, "
           "int dim=-1) -> Tensor",
-          functional) {
+          functional, autocast(none, float32)) {
   static_cast<void>(eps);
   check_floating(logits, "logits");
   const Tensor noise = exponential_(logits.new_empty(logits.sizes()));

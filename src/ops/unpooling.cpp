@@ -61,21 +61,21 @@ Tensor unpool(const Tensor& input, const Tensor& indices, int64_t dims, IntList 
 TRIVET_OP(max_unpool1d,
           "max_unpool1d(Tensor input, Tensor indices, int[1] kernel_size, int[1]? stride=None, "
           "int[1] padding=0, int[]? output_size=None) -> Tensor",
-          functional) {
+          functional, autocast(float32, none)) {
   return unpool(input, indices, 1, kernel_size, stride, padding, output_size);
 }
 
 TRIVET_OP(max_unpool2d,
           "max_unpool2d(Tensor input, Tensor indices, int[2] kernel_size, int[2]? stride=None, "
           "int[2] padding=0, int[]? output_size=None) -> Tensor",
-          functional) {
+          functional, autocast(float32, none)) {
   return unpool(input, indices, 2, kernel_size, stride, padding, output_size);
 }
 
 TRIVET_OP(max_unpool3d,
           "max_unpool3d(Tensor input, Tensor indices, int[3] kernel_size, int[3]? stride=None, "
           "int[3] padding=0, int[]? output_size=None) -> Tensor",
-          functional) {
+          functional, autocast(float32, none)) {
   return unpool(input, indices, 3, kernel_size, stride, padding, output_size);
 }
 

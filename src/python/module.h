@@ -20,6 +20,7 @@ void bind_node_object(nb::module_& module);
 void bind_custom_function(nb::module_& module);
 void bind_hooks(nb::module_& module);
 void bind_autograd(nb::module_& module);
+void bind_autocast(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_settings(nb::module_& module);

@@ -7,6 +7,7 @@
 #include "python/overrides.h"
 #include "python/signature.h"
 #include "python/tensor_object.h"
+#include "tensor/no_autocast.h"
 
 namespace trivet::python {
 namespace {
@@ -47,6 +48,8 @@ void redirect_to_out(PyObject* out, Boxed& result) {
 
 nb::object run(const Overload& overload, BoundCall& call) {
   const Op& op = overload.signature.op();
+  std::optional<NoAutocast> in_the_precision_of_out;
+  if (call.out != nullptr) in_the_precision_of_out.emplace();
   Boxed result = op.call(call.boxes.data());
   if (call.out != nullptr) {
     const OpScope scope(op.name);

@@ -36,10 +36,13 @@ NAMES = {
         _flatten_dense_tensors _rebuild_parameter _rebuild_tensor_v2 _unflatten_dense_tensors
     """,
     "accelerator": "current_accelerator device_count is_available set_device_index",
+    "amp": "GradScaler autocast custom_bwd custom_fwd is_autocast_available",
     "autograd": "Variable grad",
     "autograd.Function": "apply",
     "backends.cuda.matmul": "allow_tf32",
     "backends.cudnn": "allow_tf32 benchmark deterministic",
+    "cpu.amp": "GradScaler autocast",
+    "cuda.amp": "GradScaler autocast custom_bwd custom_fwd",
     "cuda": """
         FloatTensor HalfTensor OutOfMemoryError device_count empty_cache is_available
         is_bf16_supported manual_seed set_device synchronize
@@ -100,7 +103,7 @@ NAMES = {
     "utils.model_zoo": "load_url",
 }
 # Programs probe for these, so they must be missing until they work.
-ABSENT = ["amp", "autocast", "distributed", "jit", "onnx", "profiler"]
+ABSENT = ["distributed", "jit", "onnx", "profiler"]
 
 
 def resolves(path):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 PLACES = ("function", "method", "property", "functional", "internal")
-CASTS = ("none", "lower", "float32", "widest", "refused")
+CASTS = ("none", "inner", "lower", "float32", "widest", "refused")
 
 DECLARATION = re.compile(
     r'^TRIVET_(?P<pointwise>POINTWISE_)?OP\(\s*(?P<id>\w+),(?P<text>(?:\s*"[^"]*")+)'

@@ -8,7 +8,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from functools import partial
 from typing import Any
 
-from .. import autograd, random
+from .. import _C, autograd, random
+from .._autocast import Resumed
 from .._tensor import Tensor
 from ..autograd.graph import saved_tensors_hooks
 
@@ -19,13 +20,20 @@ class CheckpointError(RuntimeError):
     """The function did not do the same thing when it ran again."""
 
 
-@contextmanager
-def _replay(rng_state: Tensor | None) -> Iterator[None]:
-    """Tapes, and draws the same random numbers as the first time if there is a state."""
-    with random.fork_rng(enabled=rng_state is not None), autograd.enable_grad():
-        if rng_state is not None:
-            random.set_rng_state(rng_state)
-        yield
+class _Conditions:
+    """What the function met the first time: the precision, and the random numbers if wanted."""
+
+    def __init__(self, preserve_rng_state: bool) -> None:
+        self.rng_state = random.get_rng_state() if preserve_rng_state else None
+        self.autocast = _C.autocast_state()
+
+    @contextmanager
+    def replay(self) -> Iterator[None]:
+        with random.fork_rng(enabled=self.rng_state is not None):
+            if self.rng_state is not None:
+                random.set_rng_state(self.rng_state)
+            with autograd.enable_grad(), Resumed(self.autocast):
+                yield
 
 
 class CheckpointFunction(autograd.Function):
@@ -34,7 +42,7 @@ class CheckpointFunction(autograd.Function):
     @staticmethod
     def forward(ctx: Any, function: Any, preserve_rng_state: bool, *args: Any) -> Any:
         ctx.function = function
-        ctx.rng_state = random.get_rng_state() if preserve_rng_state else None
+        ctx.conditions = _Conditions(preserve_rng_state)
         ctx.others = [None if isinstance(x, Tensor) else x for x in args]
         ctx.save_for_backward(*(x if isinstance(x, Tensor) else None for x in args))
         return function(*args)
@@ -45,7 +53,7 @@ class CheckpointFunction(autograd.Function):
             other if saved is None else saved.detach().requires_grad_(saved.requires_grad)
             for saved, other in zip(ctx.saved_tensors, ctx.others, strict=True)
         ]
-        with _replay(ctx.rng_state):
+        with ctx.conditions.replay():
             results = ctx.function(*args)
         results = results if isinstance(results, tuple) else (results,)
         taped = [i for i, x in enumerate(results) if isinstance(x, Tensor) and x.requires_grad]
@@ -70,8 +78,8 @@ class _AllRecomputed(Exception):
 class _Recomputation:
     """The other form: a full tape, whose saved tensors are all recomputed when one is needed."""
 
-    def __init__(self, run: partial[Any], rng_state: Tensor | None, context: _Context) -> None:
-        self.run, self.rng_state, self.context = run, rng_state, context
+    def __init__(self, run: partial[Any], conditions: _Conditions, context: _Context) -> None:
+        self.run, self.conditions, self.context = run, conditions, context
         self.versions = self._versions()
         self.placeholders: list[weakref.ref[_Placeholder]] = []
 
@@ -109,7 +117,7 @@ class _Recomputation:
             return tensor
 
         hooks = saved_tensors_hooks(fill, lambda tensor: tensor)
-        with self.context, _replay(self.rng_state), hooks, suppress(_AllRecomputed):
+        with self.conditions.replay(), self.context, hooks, suppress(_AllRecomputed):
             self.run()
 
 
@@ -130,8 +138,8 @@ def checkpoint(
             raise ValueError("checkpoint: keywords and context_fn need use_reentrant=False")
         return CheckpointFunction.apply(function, preserve_rng_state, *args)
     first, again = context_fn() if context_fn else (nullcontext(), nullcontext())
-    rng_state = random.get_rng_state() if preserve_rng_state else None
-    recomputation = _Recomputation(partial(function, *args, **kwargs), rng_state, again)
+    conditions = _Conditions(preserve_rng_state)
+    recomputation = _Recomputation(partial(function, *args, **kwargs), conditions, again)
     with first, saved_tensors_hooks(recomputation.pack, recomputation.unpack):
         return function(*args, **kwargs)
 

@@ -45,6 +45,8 @@ Interceptor set_interceptor(Stage stage, Interceptor interceptor) {
   return before;
 }
 
+bool has_interceptor(Stage stage) { return interceptors[static_cast<size_t>(stage)] != nullptr; }
+
 bool enters_interceptors() { return !std::exchange(is_entering_body, false); }
 
 template <class T>

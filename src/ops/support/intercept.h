@@ -34,6 +34,7 @@ using Interceptor = Boxed (*)(OpCall& call);
 
 // Sets this thread's interceptor for a stage, or none for null. Returns the one before.
 Interceptor set_interceptor(Stage stage, Interceptor interceptor);
+bool has_interceptor(Stage stage);
 
 class InterceptorScope {
  public:

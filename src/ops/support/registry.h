@@ -62,7 +62,8 @@ enum OpPlace : uint8_t {
 
 // What autocast does to an op's floating-point arguments.
 enum class Cast : uint8_t {
-  kNone,
+  kNone,     // nothing, here or in the ops that it calls
+  kInner,    // nothing, but the ops that it calls follow their own rules
   kLower,    // to the region's dtype
   kFloat32,  // to float32
   kWidest,   // to the widest of them

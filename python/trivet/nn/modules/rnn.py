@@ -170,7 +170,7 @@ class RNNBase(Module):
         self, input: Tensor, batch: int, states: list[Tensor] | None
     ) -> list[Tensor]:
         dtype = getattr(self, self._flat_weights_names[0]).dtype
-        if input.dtype != dtype:
+        if input.dtype != dtype and not trivet.is_autocast_enabled(input.device.type):
             raise ValueError(f"the input must be {dtype} like the weights, got {input.dtype}")
         if input.shape[-1] != self.input_size:
             raise RuntimeError(

@@ -1,0 +1,7 @@
+#include "tensor/no_autocast.h"
+
+namespace trivet {
+
+constinit thread_local bool NoAutocast::is_in_effect = false;
+
+}  // namespace trivet
