@@ -15,7 +15,7 @@ ARGS =
 WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test bench lint format clean help configure
+.PHONY: build demo test test-mindspore bench lint format clean help configure
 .NOTPARALLEL:
 
 build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
@@ -29,6 +29,12 @@ test: lint build ## Run the linters and every test
 	@$(SETUP) test
 	ctest --test-dir build --output-on-failure --no-tests=error
 	PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2
+
+test-mindspore: build ## Install real MindSpore, in an environment of its own, and compare with it
+	@$(SETUP) test
+	@tools/setup.sh "$(CACHE)/mindspore" mindspore
+	MINDSPORE_PYTHON="$(CACHE)/mindspore/bin/python" PYTHONPATH="$(CURDIR)/python" \
+	  $(IN_VENV) pytest -q -k mindspore
 
 bench: build ## Time the workloads against PyTorch (ARGS="mlp:train ...": only those)
 	@$(SETUP) test
@@ -52,7 +58,7 @@ clean: ## Remove what was built; the shared environment and caches stay
 	rm -rf build python/trivet/*.so python/trivet/_ops.pyi
 
 help:
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
 
 configure:
 	@$(SETUP) build $(if $(filter ON,$(WITH_TESTS)),lint)

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs whatever is missing for some jobs: system packages, then tools/requirements/JOB.txt.
 #
-#   setup.sh ENVIRONMENT JOB...      (jobs: build, lint, test, dataset)
+#   setup.sh ENVIRONMENT JOB...      (jobs: build, lint, test, dataset, mindspore)
 set -euo pipefail
 
 environment=$1

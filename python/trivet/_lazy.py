@@ -10,7 +10,7 @@ def _submodule(package: str, name: str) -> Any:
     try:
         return import_module(f"{package}.{name}")
     except ModuleNotFoundError as error:
-        if error.name != f"{package}.{name}":
+        if not f"{package}.{name}.".startswith(f"{error.name}."):
             raise
         return None
 
@@ -28,7 +28,8 @@ def importer(package: str, homes: Mapping[str, list[str]]) -> Callable[[str], An
     def get_attribute(name: str) -> Any:
         value = find(name)
         if value is None:
-            raise AttributeError(f"module '{package}' has no attribute '{name}': Trivet lacks it")
+            known_as = package.removeprefix("trivet.compat.")
+            raise AttributeError(f"module '{known_as}' has no attribute '{name}': Trivet lacks it")
         setattr(sys.modules[package], name, value)
         return value
 

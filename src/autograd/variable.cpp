@@ -171,6 +171,7 @@ void forget_history(const Tensor& tensor) {
   TRIVET_CHECK(!meta->base.defined(), "Can't detach views in-place. Use detach() instead");
   replace_history(*meta, {});
   meta->leaf_requires_grad = meta->retains_grad = false;
+  meta->accumulator = nullptr;  // so that the tapes made before do not lead to the new leaf
 }
 
 void set_history(const Tensor& tensor, const Ref<Node>& node) {

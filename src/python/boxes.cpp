@@ -54,13 +54,17 @@ bool put_list(const Parameter& parameter, nb::handle object, Numbers numbers, Bo
 }
 
 struct Unboxer {
+  PyTypeObject* tensor_type;
+
   nb::object operator()(std::monostate /*none*/) const { return nb::none(); }
-  nb::object operator()(Tensor& tensor) const { return wrap(std::move(tensor)); }
+  nb::object operator()(Tensor& tensor) const { return wrap(std::move(tensor), tensor_type); }
   nb::object operator()(bool& value) const { return nb::bool_(value); }
   nb::object operator()(int64_t& value) const { return nb::int_(value); }
   nb::object operator()(double& value) const { return nb::float_(value); }
   nb::object operator()(Shape& items) const { return to_tuple(items); }
-  nb::object operator()(std::vector<Tensor>& tensors) const { return wrap_all(tensors); }
+  nb::object operator()(std::vector<Tensor>& tensors) const {
+    return wrap_all(tensors, tensor_type);
+  }
   nb::object operator()(std::string_view& text) const { return nb::str(text.data(), text.size()); }
   nb::object operator()(std::vector<double>& values) const {
     nb::list items;
@@ -128,6 +132,8 @@ const char* describe_type(const Parameter& parameter) {
   }
 }
 
-nb::object unbox_result(Boxed&& box) { return std::visit(Unboxer(), box); }
+nb::object unbox_result(Boxed&& box, PyTypeObject* tensor_type) {
+  return std::visit(Unboxer{tensor_type}, box);
+}
 
 }  // namespace trivet::python

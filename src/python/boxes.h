@@ -15,6 +15,6 @@ PyObject* box_spread(const Parameter& parameter, List<PyObject*> items, Numbers 
 // Such as "a tuple of ints".
 const char* describe_type(const Parameter& parameter);
 
-nb::object unbox_result(Boxed&& box);
+nb::object unbox_result(Boxed&& box, PyTypeObject* tensor_type);
 
 }  // namespace trivet::python

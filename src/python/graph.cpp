@@ -42,6 +42,10 @@ void bind_graph(nb::module_& module) {
   module.def("call_observed", call_observed);
   module.def("is_recording", [] { return thread_modes.recording; });
   module.def("record_from_now_on", [] { thread_modes.recording = true; });
+  module.def("stop_recording", [] {
+    thread_modes.recording = false;
+    pending_work().flush(FlushReason::kEnd);
+  });
   module.def("flush", [] { pending_work().flush(FlushReason::kEnd); });
   module.def("clear_plan_cache", clear_plan_cache);
 }

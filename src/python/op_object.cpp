@@ -46,7 +46,7 @@ void redirect_to_out(PyObject* out, Boxed& result) {
   }
 }
 
-nb::object run(const Overload& overload, BoundCall& call) {
+nb::object run(const Overload& overload, BoundCall& call, const Arguments& arguments) {
   const Op& op = overload.signature.op();
   std::optional<NoAutocast> in_the_precision_of_out;
   if (call.out != nullptr) in_the_precision_of_out.emplace();
@@ -55,7 +55,7 @@ nb::object run(const Overload& overload, BoundCall& call) {
     const OpScope scope(op.name);
     redirect_to_out(call.out, result);
   }
-  nb::object object = unbox_result(std::move(result));
+  nb::object object = unbox_result(std::move(result), result_class(arguments.all()));
   return overload.named_tuple != nullptr ? as_handle(overload.named_tuple)(object) : object;
 }
 
@@ -191,7 +191,7 @@ nb::object try_op(nb::handle op, const Arguments& arguments) {
   for (const Numbers numbers : {Numbers::kOnly, Numbers::kOrTensors}) {
     for (const Overload& overload : overloads_of(op)) {
       BoundCall call;
-      if (!overload.signature.bind(arguments, numbers, call)) return run(overload, call);
+      if (!overload.signature.bind(arguments, numbers, call)) return run(overload, call, arguments);
     }
   }
   return {};

@@ -82,7 +82,7 @@ PyObject* read(PyObject* self, PyObject* key) {
     nb::object overridden = call_method_override("__getitem__", {{self, key}});
     if (overridden.is_valid()) return overridden;
     const Tensor& input = tensor_of(self);
-    return wrap(get_item(input, to_subscripts(key, input)));
+    return wrap(get_item(input, to_subscripts(key, input)), result_class({self}));
   });
 }
 

@@ -1,5 +1,7 @@
 #include "python/tensor_object.h"
 
+#include <algorithm>
+
 #include "autograd/variable.h"
 #include "ops/metadata.h"
 #include "python/from_data.h"
@@ -14,12 +16,14 @@ namespace trivet::python {
 PyTypeObject* tensor_base = nullptr;
 PyTypeObject* tensor_class = nullptr;
 
-nb::object wrap(Tensor tensor) { return Wrapper<Tensor>::wrap(std::move(tensor), tensor_class); }
+nb::object wrap(Tensor tensor, PyTypeObject* type) {
+  return Wrapper<Tensor>::wrap(std::move(tensor), type);
+}
 
-nb::object wrap_all(TensorList tensors) {
+nb::object wrap_all(TensorList tensors, PyTypeObject* type) {
   nb::object items = checked(PyTuple_New(std::ssize(tensors)));
   for (size_t i = 0; i < tensors.size(); ++i) {
-    PyTuple_SET_ITEM(items.ptr(), i, wrap(tensors[i]).release().ptr());
+    PyTuple_SET_ITEM(items.ptr(), i, wrap(tensors[i], type).release().ptr());
   }
   return items;
 }
@@ -35,6 +39,17 @@ std::vector<Tensor> tensors_of(const nb::tuple& items, const char* name, bool ta
 }
 
 namespace {
+
+PyTypeObject* propagated_class = nullptr;
+
+bool is_propagated(nb::handle object) {
+  return PyObject_TypeCheck(object.ptr(), propagated_class) != 0;
+}
+
+bool holds_propagated(nb::handle object) {
+  if (!is_list_or_tuple(object)) return is_propagated(object);
+  return !all_items(object, [](nb::handle item) { return !is_propagated(item); });
+}
 
 PyTypeObject* as_tensor_class(nb::handle object) {
   auto* type = reinterpret_cast<PyTypeObject*>(object.ptr());
@@ -139,6 +154,11 @@ nb::object as_subclass(const Tensor& self, nb::handle type) {
 
 }  // namespace
 
+PyTypeObject* result_class(List<PyObject*> arguments) {
+  if (propagated_class == nullptr) return tensor_class;
+  return std::ranges::any_of(arguments, holds_propagated) ? propagated_class : tensor_class;
+}
+
 void bind_tensor_object(nb::module_& module) {
   std::vector<PyType_Slot> slots{slot(Py_tp_new, construct), slot(Py_tp_clear, clear),
                                  slot(Py_tp_getset, attributes.data())};
@@ -149,6 +169,8 @@ void bind_tensor_object(nb::module_& module) {
   module.attr("TensorBase") = as_handle(tensor_base);
   module.def("set_tensor_class",
              [](nb::handle type) { tensor_class = as_tensor_class(type.inc_ref()); });
+  module.def("propagate_tensor_class",
+             [](nb::handle type) { propagated_class = as_tensor_class(type.inc_ref()); });
 
   define_tensor_method("size", size, nb::arg("dim") = nb::none());
   define_tensor_method("as_subclass", as_subclass, nb::arg("cls"));

@@ -19,8 +19,11 @@ inline const Tensor& tensor_of(nb::handle object) { return Wrapper<Tensor>::of(o
 // Throws TypeError, in which `name` stands for the items. None becomes an undefined tensor.
 std::vector<Tensor> tensors_of(const nb::tuple& items, const char* name, bool takes_none = false);
 // None for an undefined tensor.
-nb::object wrap(Tensor tensor);
-nb::object wrap_all(TensorList tensors);
+nb::object wrap(Tensor tensor, PyTypeObject* type = tensor_class);
+nb::object wrap_all(TensorList tensors, PyTypeObject* type = tensor_class);
+// The class for the results of an op on these arguments: the one that `propagate_tensor_class`
+// named if any of them has it. That spares MindSpore's Tensor the cost of `__torch_function__`.
+PyTypeObject* result_class(List<PyObject*> arguments);
 
 // The slots that other files fill in.
 std::vector<PyType_Slot> operator_slots();

@@ -20,7 +20,10 @@ struct Constant {
   static inline std::vector<nb::handle> objects;  // in the order of the enumeration
 
   static std::optional<Value> from(nb::handle object) {
-    if (!object.type().is(type)) return std::nullopt;
+    if (!PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr()))) {
+      return std::nullopt;
+    }
+    TRIVET_CHECK_TYPE(nb::inst_ready(object), "this {} was never initialized", class_of(object));
     return nb::inst_ptr<Constant>(object)->value;
   }
   static nb::object to_python(Value value) {
@@ -29,7 +32,7 @@ struct Constant {
 
   static nb::class_<Constant> bind(nb::module_& module, const char* class_name,
                                    List<const char*> names) {
-    nb::class_<Constant> binding(module, class_name, nb::is_final());
+    nb::class_<Constant> binding(module, class_name);
     binding.attr("__module__") = "trivet";
     // Programs print these, and compare the text.
     binding
@@ -59,6 +62,8 @@ void bind_dtype(nb::module_& module) {
   names.reserve(kDTypeCount);
   for (const DTypeInfo& dtype : kDTypeInfo) names.push_back(dtype.name);
   Constant<DType>::bind(module, "dtype", names)
+      // For a subclass that gives the same dtypes other names, as MindSpore's does.
+      .def(nb::init<Self>())
       .def_prop_ro("is_floating_point", [](Self self) { return is_floating(self.value); })
       .def_prop_ro("is_complex", [](Self self) { return is_complex(self.value); })
       .def_prop_ro("is_signed", [](Self self) { return info(self.value).is_signed; })

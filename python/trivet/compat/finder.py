@@ -1,4 +1,4 @@
-"""Makes `torch` and its submodules other names for Trivet's modules.
+"""Makes `torch`, `mindspore` and their like other names for Trivet's modules.
 
 This runs at the start of every interpreter under `trivet run`, so it imports next to nothing.
 """
@@ -11,14 +11,33 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 TORCH_VERSION = "2.13.0"
+MINDSPORE_VERSION = "2.10.0"
+MINDTORCH_VERSION = "0.4.0"
 DEVICE_VARIABLE = "TRIVET_DEVICE"
 MODE_VARIABLE = "TRIVET_MODE"
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
+# Each package that a program may import, with the one that it gets. The first match counts.
+ALIASES = {
+    "torch": "trivet",
+    "mindspore": "trivet.compat.mindspore",
+    "mindtorch.torch": "trivet",
+    "mindtorch": "trivet.compat.mindtorch",
+}
+# Each distribution that Trivet stands in for, with its project's name and its version.
+DISTRIBUTIONS = {
+    "torch": ("PyTorch", TORCH_VERSION),
+    "mindspore": ("MindSpore", MINDSPORE_VERSION),
+    "mindtorch": ("MindTorch", MINDTORCH_VERSION),
+}
+
+
+def _is_inside(module: str, package: str) -> bool:
+    return module == package or module.startswith(package + ".")
+
 
 def _renamed(module: str, old: str, new: str) -> str:
-    top, dot, rest = module.partition(".")
-    return new + dot + rest if top == old else module
+    return new + module[len(old) :] if _is_inside(module, old) else module
 
 
 def to_trivet(module: str) -> str:
@@ -41,16 +60,19 @@ class PackageLoader(SourceFileLoader):
 
 
 class AliasLoader:
+    def __init__(self, alias: str) -> None:
+        self.alias, self.original = alias, ALIASES[alias]
+
     def create_module(self, spec: ModuleSpec) -> None:
         """Leaves it to Python: the module is a placeholder, which `exec_module` replaces."""
 
     def exec_module(self, module: ModuleType) -> None:
-        import_module(to_trivet(module.__name__))
+        import_module(_renamed(module.__name__, self.alias, self.original))
         # Every loaded module gets its alias now. Importing one later would bind it in its parent
         # again, over a function of the same name such as `multiprocessing.spawn`.
         for name, loaded in list(sys.modules.items()):
-            if (alias := to_torch(name)) != name:
-                sys.modules[alias] = loaded
+            if _is_inside(name, self.original):
+                sys.modules[_renamed(name, self.original, self.alias)] = loaded
 
 
 def _find_package() -> ModuleSpec:
@@ -65,6 +87,8 @@ def _find_package() -> ModuleSpec:
 def _find_original(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
     if name == "trivet":
         return _find_package()
+    if name in ALIASES.values():
+        path = [os.path.join(PACKAGE, "compat")]
     return PathFinder.find_spec(name, path)
 
 
@@ -79,14 +103,16 @@ class Finder:
     ) -> ModuleSpec | None:
         if name == "trivet":
             return _find_package()
-        if to_trivet(name) == name:
+        alias = next((alias for alias in ALIASES if _is_inside(name, alias)), None)
+        if alias is None:
             return None
-        if original := _find_original(to_trivet(name), path):
-            alias = ModuleSpec(name, AliasLoader(), origin=original.origin)  # type: ignore[arg-type]
-            alias.submodule_search_locations = original.submodule_search_locations
-            return alias
+        if original := _find_original(_renamed(name, alias, ALIASES[alias]), path):
+            spec = ModuleSpec(name, AliasLoader(alias), origin=original.origin)  # type: ignore[arg-type]
+            spec.submodule_search_locations = original.submodule_search_locations
+            return spec
         if _is_importing():
-            message = f"No module named {name!r}: Trivet, which stands in for PyTorch, lacks it"
+            project, _ = DISTRIBUTIONS[name.partition(".")[0]]
+            message = f"No module named {name!r}: Trivet, which stands in for {project}, lacks it"
             raise ModuleNotFoundError(message, name=name)
         return None
 
@@ -94,13 +120,20 @@ class Finder:
         from importlib.metadata import Distribution
         from pathlib import Path
 
-        class TorchDistribution(Distribution):
+        class StandIn(Distribution):
+            def __init__(self, name: str, version: str) -> None:
+                self.files_by_name = {
+                    "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+                    "top_level.txt": f"{name}\n",
+                }
+
             def read_text(self, filename: str) -> str | None:
-                metadata = f"Metadata-Version: 2.1\nName: torch\nVersion: {TORCH_VERSION}\n"
-                return {"METADATA": metadata, "top_level.txt": "torch\n"}.get(filename)
+                return self.files_by_name.get(filename)
 
             def locate_file(self, path: str | os.PathLike[str]) -> Path:
                 return Path(PACKAGE).parent / path
 
-        if (getattr(context, "name", None) or "torch").lower() == "torch":
-            yield TorchDistribution()
+        wanted = getattr(context, "name", None)
+        for name, (_, version) in DISTRIBUTIONS.items():
+            if not wanted or wanted.lower().replace("-", "_") == name:
+                yield StandIn(name, version)
