@@ -1,6 +1,6 @@
 """Compares Trivet's `mindspore` with answers recorded from the real one.
 
-A script is a plain MindSpore program, mindspore_face/scripts/NAME.py, that ends with a call of `report`
+A script is a plain MindSpore program, mindspore_face/scripts/NAME.py, that ends by calling `report`
 (see reporting.py there). NAME.json holds what real MindSpore answered. To record it:
 
     python tests/mindspore_answers.py PATH/TO/PYTHON/WITH/MINDSPORE [NAME...]

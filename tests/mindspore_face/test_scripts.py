@@ -1,4 +1,4 @@
-"""Every script in scripts/ gives the answers that real MindSpore gave (see mindspore_answers.py)."""
+"""Each script gives the answers that real MindSpore gave; mindspore_answers.py says how."""
 
 import pytest
 from mindspore_answers import (
