@@ -2,7 +2,16 @@
 
 # ruff: noqa: F401, F403
 
-from ... import _lazy
+from ... import (
+    Generator,
+    _lazy,
+    default_generator,
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    set_rng_state,
+)
+from ... import no_grad as _no_grad
 from ..finder import MINDSPORE_VERSION as __version__
 from . import common, context
 from .common import dtype
@@ -10,13 +19,40 @@ from .common.dtype import *
 from .common.parameter import Parameter, ParameterTuple
 from .common.seed import get_seed, set_seed
 from .common.tensor import Tensor, from_numpy, is_tensor, tensor
-from .context import GRAPH_MODE, PYNATIVE_MODE, get_context, set_context, set_device
+from .context import (
+    COMPATIBLE,
+    GRAPH_MODE,
+    LAX,
+    PYNATIVE_MODE,
+    STRICT,
+    get_context,
+    set_context,
+    set_deterministic,
+    set_device,
+)
+from .parallel import (
+    ParallelMode,
+    get_auto_parallel_context,
+    reset_auto_parallel_context,
+    set_algo_parameters,
+    set_auto_parallel_context,
+)
 
 __getattr__ = _lazy.importer(
     __name__,
     {
-        "common.api": ["jit", "ms_function"],
-        "ops": ["grad", "value_and_grad"],
+        "common.api": [
+            "jit",
+            "jit_class",
+            "JitConfig",
+            "*_inline",
+            "ms_class",
+            "ms_function",
+            "constexpr",
+            "mutable",
+            "recompute",
+        ],
+        "ops": ["grad", "value_and_grad", "get_grad", "jacfwd", "jacrev", "jvp", "vjp", "vmap"],
         "amp": ["*LossScaleManager"],
         "train": ["Model", "Callback", "CheckpointConfig", "ModelCheckpoint", "*Monitor"],
         "train.serialization": [

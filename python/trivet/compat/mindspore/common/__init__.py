@@ -9,4 +9,7 @@ from .parameter import Parameter, ParameterTuple
 from .seed import get_seed, set_seed
 from .tensor import Tensor
 
-__getattr__ = _lazy.importer(__name__, {"api": ["jit", "ms_function"]})
+__getattr__ = _lazy.importer(
+    __name__,
+    {"api": ["jit", "jit_class", "JitConfig", "*_inline", "ms_function", "mutable", "recompute"]},
+)
