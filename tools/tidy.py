@@ -66,12 +66,13 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="the folder with compile_commands.json")
     parser.add_argument("passes", type=Path, help="the folder in which passes are remembered")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--only", type=Path, nargs="+", default=FOLDERS, help="files or folders")
     args = parser.parse_args()
     args.passes.mkdir(parents=True, exist_ok=True)
     units = [
         unit
         for unit in json.loads((args.build / "compile_commands.json").read_text())
-        if any(Path(unit["file"]).resolve().is_relative_to(folder) for folder in FOLDERS)
+        if any(Path(unit["file"]).resolve().is_relative_to(path.resolve()) for path in args.only)
     ]
     with ThreadPoolExecutor(args.jobs) as pool:
         passed = sum(pool.map(lambda unit: check(unit, args.passes), units))
