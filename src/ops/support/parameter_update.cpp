@@ -102,7 +102,7 @@ ParameterUpdate::ParameterUpdate(TensorList parameters, TensorList gradients, Li
   }
 }
 
-void ParameterUpdate::run(size_t index, Rule rule, List<double> settings) const {
+void ParameterUpdate::run(size_t index, Rule rule, List<MapInput> settings) const {
   const Tensor& parameter = parameters_[index];
   MapInputs inputs;
   SmallVector<Operand, 1> outputs;
@@ -122,7 +122,7 @@ void ParameterUpdate::run(size_t index, Rule rule, List<double> settings) const 
   const bool decoupled = decay_.decoupled_rate.has_value();
   inputs.emplace_back(std::move(gradient));
   inputs.emplace_back(decoupled ? 1 - *decay_.decoupled_rate * decay_.strength : decay_.strength);
-  for (const double setting : settings) inputs.emplace_back(setting);
+  inputs.append(settings.begin(), settings.end());
 
   const Variant variant{rule, states_.size(), maximize_, decay_.strength != 0, decoupled};
   const Formula formula = variant.formula(inputs.size());

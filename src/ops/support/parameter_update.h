@@ -2,8 +2,8 @@
 
 // One optimizer step over a list of parameters, as one pass over memory for each.
 //
-// A rule says what happens to one element. Its settings are inputs of the map, so that a new
-// learning rate needs no new program:
+// A rule says what happens to one element. Its settings, numbers or operands, are inputs of the
+// map, so that a new learning rate needs no new program:
 //
 //   void descend(UpdatedElement& x, Value rate) { x.parameter = x.parameter - rate * x.gradient; }
 //   ...
@@ -11,6 +11,7 @@
 
 #include <utility>
 
+#include "kernel/call.h"
 #include "kernel/formula.h"
 #include "tensor/tensor.h"
 
@@ -44,20 +45,20 @@ class ParameterUpdate {
                   List<State> counters, WeightDecay decay, bool maximize);
 
   template <auto kRule, class... Settings>
-  void apply(size_t index, Settings... settings) const {
+  void apply(size_t index, const Settings&... settings) const {
     const Rule rule = [](UpdatedElement& element, List<Value> values) {
       [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
         kRule(element, values[kIndex]...);
       }(std::index_sequence_for<Settings...>());
     };
-    run(index, rule, {static_cast<double>(settings)...});
+    run(index, rule, {MapInput(settings)...});
   }
 
  private:
   using Rule = void (*)(UpdatedElement& element, List<Value> settings);
   struct Variant;
 
-  void run(size_t index, Rule rule, List<double> settings) const;
+  void run(size_t index, Rule rule, List<MapInput> settings) const;
 
   TensorList parameters_;
   TensorList gradients_;

@@ -1,0 +1,3 @@
+"""Programs import SGD from here."""
+
+from .momentum import SGD as SGD

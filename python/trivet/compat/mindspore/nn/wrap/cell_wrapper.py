@@ -1,0 +1,76 @@
+"""Cells that join a network with its loss and its optimizer. They rename no parameter."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import trivet
+
+from ... import ops
+from ...common.dtype import float32
+from .._calling import cast_floats
+from ..cell import Cell
+from ..layer.basic import Identity
+
+
+class WithLossCell(Cell):
+    def __init__(self, backbone: Any, loss_fn: Any) -> None:
+        super().__init__(auto_prefix=False)
+        self._backbone, self._loss_fn = backbone, loss_fn
+
+    @property
+    def backbone_network(self) -> Any:
+        return self._backbone
+
+    def construct(self, data: Any, label: Any) -> Any:
+        return self._loss_fn(self._backbone(data), label)
+
+
+class WithEvalCell(Cell):
+    def __init__(self, network: Any, loss_fn: Any, add_cast_fp32: bool = False) -> None:
+        super().__init__(auto_prefix=False)
+        self._network, self._loss_fn, self.add_cast_fp32 = network, loss_fn, add_cast_fp32
+
+    def construct(self, data: Any, label: Any) -> tuple[Any, Any, Any]:
+        outputs = self._network(data)
+        if self.add_cast_fp32:
+            outputs, label = cast_floats((outputs, label), float32)
+        return self._loss_fn(outputs, label), outputs, label
+
+
+class TrainOneStepCell(Cell):
+    """Runs `network`, which returns the loss, and updates its weights.
+
+    `sens` multiplies the gradients, and the optimizer's `loss_scale` is there to undo that.
+    """
+
+    def __init__(
+        self, network: Any, optimizer: Any, sens: float | None = None, return_grad: bool = False
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        if sens == 0:
+            raise ValueError("TrainOneStepCell: sens must not be zero")
+        self.network, self.optimizer = network, optimizer
+        self.weights = optimizer.parameters
+        self.sens, self.return_grad = 1.0 if sens is None else sens, return_grad
+        self.grad_reducer = Identity()
+        # For subclasses that write their own step.
+        self.grad = ops.GradOperation(get_by_list=True, sens_param=True)
+        self.reducer_flag = False
+
+    def _loss_and_gradients(self, inputs: tuple[Any, ...], scale: Any) -> tuple[Any, Any]:
+        def forward() -> tuple[Any, Any]:
+            loss = self.network(*inputs)
+            first, *others = map(trivet.sum, loss if isinstance(loss, tuple) else [loss])
+            return sum(others, first) * scale, loss
+
+        (_, loss), gradients = ops.value_and_grad(forward, None, self.weights, has_aux=True)()
+        return loss, gradients
+
+    def construct(self, *inputs: Any) -> Any:
+        loss, gradients = self._loss_and_gradients(inputs, self.sens)
+        gradients = self.grad_reducer(gradients)
+        self.optimizer(gradients)
+        if not self.return_grad:
+            return loss
+        return loss, {each.name: found for each, found in zip(self.weights, gradients, strict=True)}
