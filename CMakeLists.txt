@@ -15,7 +15,7 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
 add_library(trivet SHARED ${core_sources})
 add_dependencies(trivet trivet_generated_ops)
 target_include_directories(trivet PUBLIC src ${TRIVET_GENERATED})
-target_link_libraries(trivet PUBLIC fmt::fmt PRIVATE hwy::hwy protozero Threads::Threads)
+target_link_libraries(trivet PUBLIC fmt::fmt PRIVATE hwy::hwy protozero ZLIB::ZLIB Threads::Threads)
 target_compile_options(trivet PRIVATE -fno-semantic-interposition)
 # The pool's threads outlive any attempt to unload the library.
 target_link_options(trivet PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)

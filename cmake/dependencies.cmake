@@ -26,6 +26,12 @@ if(NOT hwy_FOUND)
   add_library(hwy::hwy ALIAS hwy)
 endif()
 
+find_package(ZLIB QUIET)
+if(NOT ZLIB_FOUND)
+  trivet_fetch(zlib https://github.com/madler/zlib.git v1.3.1)
+  add_library(ZLIB::ZLIB ALIAS zlibstatic)
+endif()
+
 # Headers only; its own build would add tests and tools.
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp)
 add_library(protozero INTERFACE)

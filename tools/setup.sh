@@ -31,10 +31,11 @@ find_missing_packages() {
       require python3-venv "$python" -c 'import ensurepip'
       require python3-dev has_python_headers
       prefer ccache has_command ccache
-      # Where these three are absent or too old, the build fetches them with git.
+      # Where these four are absent or too old, the build fetches them with git.
       prefer libfmt-dev has_header fmt/core.h
       prefer libhwy-dev has_header hwy/highway.h
       prefer libprotozero-dev has_header protozero/pbf_reader.hpp
+      prefer zlib1g-dev has_header zlib.h
       prefer git has_command git
       ;;
     lint | test) require libgtest-dev has_header gtest/gtest.h ;;

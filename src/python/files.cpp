@@ -1,12 +1,15 @@
-// Atomic writing, and the system's errors as OSError.
+// Checkpoints, atomic writing, and the system's errors as OSError.
 
 #include <nanobind/stl/string.h>
 
 #include "base/long_call.h"
+#include "model/checkpoint/checkpoint.h"
 #include "model/files/atomic_file.h"
 #include "model/files/file_error.h"
 #include "python/files.h"
 #include "python/module.h"
+#include "python/tensor_object.h"
+#include "python/values.h"
 
 namespace trivet::python {
 namespace {
@@ -18,6 +21,55 @@ void translate_file_error(const std::exception_ptr& exception, void* /*payload*/
     errno = error.code();
     PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path().c_str());
   }
+}
+
+nb::tuple identify_file(nb::handle path) {
+  // In the order of FileFormat.
+  constexpr const char* kNames[] = {"ckpt", "mindir", "onnx", "pytorch", "safetensors", "other"};
+  const model::FileIdentity found = model::identify(model::InputFile(to_path(path)).contents());
+  return nb::make_tuple(kNames[static_cast<size_t>(found.format)], found.description);
+}
+
+nb::object to_python(const std::variant<Tensor, std::u32string>& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return wrap(*tensor);
+  const auto& text = std::get<std::u32string>(value);
+  return checked(PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, text.data(), std::ssize(text)));
+}
+
+nb::tuple read_checkpoint(nb::handle path, nb::handle wanted, nb::handle device) {
+  const auto is_wanted = [&](std::string_view name) {
+    return wanted.is_none() || nb::bool_(wanted(nb::str(name.data(), name.size())));
+  };
+  const auto [entries, checksum] =
+      model::read_checkpoint(model::InputFile(to_path(path)), is_wanted, required_device(device));
+  nb::dict values;
+  for (const auto& [name, value] : entries) values[nb::cast(name)] = to_python(value);
+  if (checksum == model::Checksum::kAbsent) return nb::make_tuple(values, nb::none());
+  return nb::make_tuple(values, checksum == model::Checksum::kRight);
+}
+
+std::variant<Tensor, std::u32string> to_checkpoint_value(const std::string& name,
+                                                         nb::handle value) {
+  if (is_tensor(value)) return tensor_of(value);
+  TRIVET_CHECK_TYPE(nb::isinstance<nb::str>(value),
+                    "a checkpoint holds tensors and strings, and '{}' is a {}", name,
+                    class_of(value));
+  std::u32string text(nb::len(value), 0);
+  for (size_t i = 0; i < text.size(); ++i) {
+    text[i] = PyUnicode_ReadChar(value.ptr(), static_cast<Py_ssize_t>(i));
+  }
+  return text;
+}
+
+void write_checkpoint(nb::handle path, const nb::dict& values, bool checksum) {
+  std::vector<model::CheckpointEntry> entries;
+  for (const auto [key, value] : values) {
+    TRIVET_CHECK_TYPE(nb::isinstance<nb::str>(key), "a checkpoint's names are strings, got a {}",
+                      class_of(key));
+    const auto name = nb::cast<std::string>(key);
+    entries.push_back({name, to_checkpoint_value(name, value)});
+  }
+  model::write_checkpoint(entries, to_path(path), {checksum});
 }
 
 }  // namespace
@@ -33,6 +85,9 @@ void bind_files(nb::module_& module) {
   using model::AtomicFile;
 
   nb::register_exception_translator(translate_file_error);
+  module.def("identify_file", identify_file);
+  module.def("read_checkpoint", read_checkpoint, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("write_checkpoint", write_checkpoint);
   nb::class_<AtomicFile>(module, "AtomicFile")
       .def("__init__",
            [](AtomicFile* self, nb::handle path, bool try_unnamed_draft) {

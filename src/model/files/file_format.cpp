@@ -49,7 +49,8 @@ FileFormat protobuf_format(std::string_view head) {
   size_t length_end = 1;
   while (length_end < head.size() && (head[length_end] & 0x80) != 0) ++length_end;
   const std::string_view value = head.substr(std::min(length_end + 1, head.size()));
-  if (value.starts_with("0.")) return FileFormat::kMindIr;  // the version
+  const bool is_version = value.size() > 1 && value[0] >= '0' && value[0] <= '9' && value[1] == '.';
+  if (is_version) return FileFormat::kMindIr;
   return value.empty() || value[0] == kBytesField ? FileFormat::kCheckpoint : FileFormat::kOther;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 #include <filesystem>
 
@@ -166,6 +167,24 @@ int64_t checked_byte_count(IntList sizes, DType dtype) {
                  "no tensor has the sizes {}", sizes);
   }
   return product(sizes) * size_of(dtype);
+}
+
+std::string checked_text(std::string_view bytes) {
+  constexpr uint32_t kLowest[] = {0, 0, 0x80, 0x800, 0x10000};  // for each length
+  for (size_t next = 0; next < bytes.size();) {
+    const auto first = static_cast<uint8_t>(bytes[next++]);
+    const int length = std::countl_one(first);
+    if (length == 0) continue;
+    bool is_valid = length >= 2 && length <= 4 && next + length - 1 <= bytes.size();
+    uint32_t code = first & (0x7f >> length);
+    for (int i = 1; is_valid && i < length; ++i, ++next) {
+      is_valid = (bytes[next] & 0xc0) == 0x80;
+      code = code << 6 | (bytes[next] & 0x3f);
+    }
+    TRIVET_CHECK(is_valid && code >= kLowest[length] && is_character(code),
+                 "the file is damaged: the name {} is not UTF-8", quote(bytes));
+  }
+  return std::string(bytes);
 }
 
 std::string quote(std::string_view text) {

@@ -53,6 +53,11 @@ class InputFile {
 // The bytes that a tensor takes. Throws if a size is negative or the product overflows.
 int64_t checked_byte_count(IntList sizes, DType dtype);
 
+constexpr bool is_character(uint32_t code) {
+  return code < 0xd800 || (code > 0xdfff && code < 0x110000);
+}
+// A name that Python will see. Throws unless it is UTF-8.
+std::string checked_text(std::string_view bytes);
 // Text from a file, made fit for a message: in quotes, short, and with odd bytes escaped.
 std::string quote(std::string_view text);
 
