@@ -1,6 +1,6 @@
 // A plan for people to read.
 
-#include <algorithm>
+#include <unordered_set>
 
 #include "graph/plan.h"
 
@@ -25,9 +25,9 @@ std::string title_of(const Step& step, const Segment& segment) {
 
 std::string names_of(List<int> storages) {
   std::string text;
-  for (const int* storage = storages.begin(); storage != storages.end(); ++storage) {
-    if (std::find(storages.begin(), storage, *storage) == storage)
-      text += fmt::format(" s{}", *storage);
+  std::unordered_set<int> named;
+  for (const int storage : storages) {
+    if (named.insert(storage).second) text += fmt::format(" s{}", storage);
   }
   return text;
 }

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 
 #include "base/long_call.h"
@@ -17,6 +18,11 @@ namespace {
 
 // A recorded call takes about a kilobyte.
 constexpr size_t kMostCalls = 4096;
+// In multiply-adds: about a second on a CPU. Ctrl-C waits for a flush, so this bounds the wait.
+constexpr double kMostWork = 1e11;
+constexpr double kWorkOfAnElement = 32;  // of memory traffic
+// What the host may allocate between flushes, and so add to the peak of the waiting calls.
+constexpr int64_t kMostHostBytes = 256 << 10;
 // A call that writes this much runs at once, so that running out of memory fails at its line.
 constexpr int64_t kHugeOutput = int64_t{1} << 30;
 
@@ -40,6 +46,33 @@ bool may_fail(const Call& call) {
   return std::holds_alternative<GatherCall>(call) || std::holds_alternative<ScatterCall>(call);
 }
 
+// Roughly, for the calls whose time does not follow their operands' sizes.
+double multiply_adds(const Call& call) {
+  const auto times = [](const Operand& operand, int64_t factor) {
+    return static_cast<double>(operand.numel()) * static_cast<double>(factor);
+  };
+  const auto of_attention = [&](const Attention& attention) {
+    return 2 * times(attention.query, attention.key.sizes[2]);
+  };
+  if (const auto* matmul = std::get_if<MatmulCall>(&call)) {
+    return times(matmul->output, matmul->a.sizes.back());
+  }
+  if (const auto* convolution = std::get_if<ConvolutionCall>(&call)) {
+    return times(convolution->output, product(IntList(convolution->weight.sizes).drop_first(1)));
+  }
+  if (const auto* forward = std::get_if<AttentionCall>(&call)) {
+    return of_attention(forward->attention);
+  }
+  const auto* gradient = std::get_if<AttentionGradientCall>(&call);
+  return gradient != nullptr ? 3 * of_attention(gradient->attention) : 0;
+}
+
+double work_of(const Call& call, const CallOperands& operands) {
+  int64_t elements = operands.outputs[0]->numel();
+  for (const Operand* input : operands.inputs) elements = std::max(elements, input->numel());
+  return std::max(multiply_adds(call), kWorkOfAnElement * static_cast<double>(elements));
+}
+
 std::optional<FlushReason> why_it_cannot_wait(const Call& call, const CallOperands& operands) {
   const auto is_shared = [](const Operand* operand) { return operand->storage->is_exposed(); };
   const auto is_huge = [](const Operand* output) {
@@ -57,19 +90,33 @@ class Recorder final : public PendingWork {
  public:
   bool record(Call& call, const CallOperands& operands) override {
     if (operands.outputs[0]->device().is_meta()) return false;
+    const double work = work_of(call, operands);
+    // Flushing before the call, not after it, leaves a long product with its epilogue.
+    if (work_ + work > kMostWork) flush(FlushReason::kLengthLimit);
     auto lock = lock_patiently(mutex_);
     const std::optional<FlushReason> reason = why_it_cannot_wait(call, operands);
-    if (!reason) segment_.append(call, operands);
+    if (!reason) {
+      segment_.append(call, operands);
+      work_ = work_ + work;
+    }
     const bool is_full = segment_.calls.size() >= kMostCalls;
     lock.unlock();
     if (reason || is_full) flush(reason.value_or(FlushReason::kLengthLimit));
     return !reason;
   }
 
+  void before_host_allocation(int64_t bytes) override {
+    if (bytes >= kMostHostBytes || (host_bytes_ += bytes) >= kMostHostBytes) {
+      flush(FlushReason::kLargeAllocation);
+    }
+  }
+
   void flush(FlushReason reason) override {
     std::optional<FlushReport> report;
     {
       const auto lock = lock_patiently(mutex_);
+      work_ = 0;
+      host_bytes_ = 0;
       if (segment_.calls.empty()) return;
       try {
         report = run_segment(reason);
@@ -89,14 +136,14 @@ class Recorder final : public PendingWork {
     cache_.clear();
   }
 
-  // In a forked child, the thread that was in the middle of a flush is gone.
+  // In a forked child, the thread that held the lock is gone.
   void recover_after_fork() {
     if (mutex_.try_lock()) {
       mutex_.unlock();
       return;
     }
     new (&mutex_) std::mutex;
-    segment_.abandon();
+    if (segment_.is_sealed()) segment_.abandon();  // its flush was under way
   }
 
  private:
@@ -127,9 +174,12 @@ class Recorder final : public PendingWork {
   std::mutex mutex_;
   Segment segment_;
   PlanCache cache_;
+  // Since the last flush.
+  std::atomic<double> work_ = 0;
+  std::atomic<int64_t> host_bytes_ = 0;
 };
 
-// Never destroyed: calls that still wait at exit have results that nobody can see.
+// Never destroyed, since a tensor may be read at any point of the exit.
 Recorder& recorder() {
   static Recorder* const kRecorder = [] {
     pthread_atfork(nullptr, nullptr, [] { recorder().recover_after_fork(); });

@@ -23,6 +23,7 @@ struct Segment {
   void append(Call& call, const CallOperands& operands);
   // Ends the key with what is known only at the flush: which storages the program still holds.
   void seal();
+  bool is_sealed() const { return !is_live.empty(); }
   // Lets go of a call's operands, or of a storage that no remaining call touches.
   void drop_call(int index);
   void drop_storage(int number);

@@ -11,9 +11,6 @@ namespace {
 
 // Below this many elements, releasing the host language's lock costs more than it gives.
 constexpr int64_t kLongCallElements = 1 << 16;
-// Memory that the host takes while calls wait would add to their peak, so a block of this size
-// waits for them instead.
-constexpr int64_t kLargeAllocation = 256 << 10;
 
 void check_not_lost(const Storage& storage) {
   TRIVET_CHECK(!storage.pending.is_lost,
@@ -79,8 +76,8 @@ void wait_to_read(const Storage& storage) {
 void wait_to_write(const Storage& storage) {
   if (storage.pending.number >= 0) {
     flush_for_host();
-  } else if (thread_modes.recording && storage.is_new() && storage.bytes() >= kLargeAllocation) {
-    pending_work().flush(FlushReason::kLargeAllocation);
+  } else if (thread_modes.recording && storage.is_new()) {
+    pending_work().before_host_allocation(storage.bytes());
   }
   check_not_lost(storage);
 }

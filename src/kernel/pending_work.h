@@ -26,6 +26,8 @@ class PendingWork {
   // Takes the call; or leaves it, after a flush, for the caller to run.
   virtual bool record(Call& call, const CallOperands& operands) = 0;
   virtual void flush(FlushReason reason) = 0;
+  // The host is about to take memory, which waiting calls may keep for longer than eager mode does.
+  virtual void before_host_allocation(int64_t bytes) = 0;
 };
 PendingWork& pending_work();
 

@@ -4,6 +4,7 @@
 
 #include "autograd/variable.h"
 #include "kernel/host.h"
+#include "kernel/pending_work.h"
 #include "kernel/submit.h"
 #include "ops/metadata.h"
 #include "python/module.h"
@@ -155,8 +156,9 @@ nb::object to_nested_list(const std::byte*& element, DType dtype, IntList sizes)
 }
 
 nb::object to_list(const Tensor& tensor) {
-  const OpScope scope("tolist");
   const Operand& source = tensor.operand();
+  wait_to_read(*source.storage);  // outside the scope, as it is the program that reads
+  const OpScope scope("tolist");
   std::vector<std::byte> elements(checked_product({source.numel(), size_of(source.dtype)}));
   read_elements(source, elements.data());
   const std::byte* next = elements.data();

@@ -3,28 +3,34 @@
 #include <nanobind/stl/string.h>
 
 #include "graph/region.h"
+#include "python/interpreter.h"
 #include "python/module.h"
 #include "tensor/modes.h"
 
 namespace trivet::python {
 namespace {
 
-nb::object call(nb::handle function, const nb::tuple& arguments, const nb::dict& keywords) {
-  PyObject* result = PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr());
-  if (result == nullptr) throw nb::python_error();
-  return nb::steal(result);
+nb::handle partial;  // functools.partial
+
+void flush() { pending_work().flush(FlushReason::kEnd); }
+
+// Destructors that run later must not wait for a flush by a thread that the exit has stopped.
+void leave_graph_mode() {
+  thread_modes.recording = false;
+  flush();
 }
 
 nb::object call_in_region(nb::handle function, const nb::tuple& arguments, const nb::dict& keywords,
                           bool records, bool fullgraph) {
+  const nb::object body = partial(function, *arguments, **keywords);
   nb::object result;
-  run_in_region([&] { result = call(function, arguments, keywords); }, {records, fullgraph});
+  run_in_region([&] { result = call_back(body, {}); }, {records, fullgraph});
   return result;
 }
 
 nb::object call_observed(nb::handle function, nb::handle observer) {
   nb::object result;
-  observe_flushes([&] { result = function(); },
+  observe_flushes([&] { result = call_back(function, {}); },
                   [&](const FlushReport& report) {
                     const OpScope user_code(nullptr);
                     observer(report.reason != FlushReason::kEnd, describe(report.reason),
@@ -46,8 +52,13 @@ void bind_graph(nb::module_& module) {
     thread_modes.recording = false;
     pending_work().flush(FlushReason::kEnd);
   });
-  module.def("flush", [] { pending_work().flush(FlushReason::kEnd); });
+  module.def("flush", flush);
   module.def("clear_plan_cache", clear_plan_cache);
+
+  partial = nb::getattr(nb::module_::import_("_functools"), "partial").release();
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(leave_graph_mode));
+  // Otherwise each child would compute the waiting results again, in memory of its own.
+  nb::module_::import_("os").attr("register_at_fork")(nb::arg("before") = module.attr("flush"));
 }
 
 }  // namespace trivet::python
