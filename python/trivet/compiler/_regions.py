@@ -4,25 +4,34 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 from .. import _C
 from ..nn import Module
+from ._stance import set_stance
 
 MODES = ("default", "lite", "reduce-overhead", "max-autotune", "max-autotune-no-cudagraphs")
+
+
+def _call_in_region(
+    target: Any, args: tuple[Any, ...], kwargs: dict[str, Any], records: bool, fullgraph: bool
+) -> Any:
+    records = records and set_stance.current != "force_eager"
+    return _C.call_in_region(target, args, kwargs, records, fullgraph)
 
 
 class OptimizedModule(Module):
     """A module as a region. It has PyTorch's name for the original, which checkpoints spell out."""
 
     def __init__(self, module: Module, records: bool, fullgraph: bool) -> None:
-        state = vars(Module()) | {"_records": records, "_fullgraph": fullgraph}
+        state = vars(Module()) | {"_region_options": (records, fullgraph)}
         del state["training"]
         self.__dict__.update(state)
         self._modules["_orig_mod"] = module
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        return _C.call_in_region(self._orig_mod, args, kwargs, self._records, self._fullgraph)
+        return _call_in_region(self._orig_mod, args, kwargs, *self._region_options)
 
     def _is_own(self, name: str) -> bool:
         return name == "_orig_mod" or name in self.__dict__ or hasattr(type(self), name)
@@ -61,6 +70,8 @@ class OptimizedModule(Module):
 def _as_region(target: Any, records: bool, fullgraph: bool) -> Any:
     if isinstance(target, Module):
         return OptimizedModule(target, records, fullgraph)
+    if isinstance(target, MethodType):  # it stays one, so that a deep copy binds it to the copy
+        return MethodType(_as_region(target.__func__, records, fullgraph), target.__self__)
     if isinstance(target, (staticmethod, classmethod)):
         return type(target)(_as_region(target.__func__, records, fullgraph))
     if isinstance(target, type) and issubclass(target, Module):
@@ -71,7 +82,7 @@ def _as_region(target: Any, records: bool, fullgraph: bool) -> Any:
 
     @functools.wraps(target)
     def region(*args: Any, **kwargs: Any) -> Any:
-        return _C.call_in_region(target, args, kwargs, records, fullgraph)
+        return _call_in_region(target, args, kwargs, records, fullgraph)
 
     return region
 
@@ -112,14 +123,6 @@ def disable(fn: Any = None, recursive: bool = True, *, reason: str | None = None
     """Runs a function or a module eagerly, along with all it calls that is not compiled itself."""
     decorate = functools.partial(_as_region, records=False, fullgraph=False)
     return decorate if fn is None else decorate(fn)
-
-
-def is_compiling() -> bool:
-    """Always false. Programs ask in order to avoid what a tracer cannot follow, and none runs."""
-    return False
-
-
-is_dynamo_compiling = is_compiling
 
 
 def reset() -> None:

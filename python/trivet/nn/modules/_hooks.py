@@ -78,7 +78,10 @@ class Calling(Members):
         except KeyError:
             raise AttributeError(f"{type(self).__name__} did not call Module.__init__()") from None
         if hooked or global_forward_hooks or global_forward_pre_hooks:
-            return HookedCall(self, args, kwargs).run()
+            call = HookedCall(self, args, kwargs)
+            return state["_compiled_call"](call.run) if "_compiled_call" in state else call.run()
+        if "_compiled_call" in state:
+            return state["_compiled_call"](self.forward, *args, **kwargs)
         return self.forward(*args, **kwargs)
 
     def register_forward_pre_hook(

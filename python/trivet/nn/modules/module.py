@@ -50,6 +50,10 @@ def _blank_state() -> dict[str, Any]:
     }
 
 
+def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
 class Module(Calling, Stateful):
     """A subclass assigns parameters and submodules in `__init__`, and defines `forward`."""
 
@@ -69,8 +73,7 @@ class Module(Calling, Stateful):
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(self.__dict__)
-        if state.pop("_is_compiled", False):  # as in PyTorch, a copy is not compiled
-            del state["forward"]
+        state.pop("_compiled_call", None)  # as in PyTorch, a copy is not compiled
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -79,9 +82,7 @@ class Module(Calling, Stateful):
 
     def compile(self, *args: Any, **kwargs: Any) -> None:
         """Puts this module in graph mode, in place. It takes the options of `trivet.compile`."""
-        self.__dict__.update(
-            forward=trivet.compile(self.forward, *args, **kwargs), _is_compiled=True
-        )
+        self.__dict__["_compiled_call"] = trivet.compile(_call, *args, **kwargs)
 
     def train(self, mode: bool = True) -> Self:
         if not isinstance(mode, bool):
