@@ -117,7 +117,8 @@ def to_numpy(tensor):
 
 
 def make_tensor(module, values, dtype, layout="contiguous"):
-    tensor = module.from_numpy(np.array(values)).to(getattr(module, dtype))
+    # A copy, since graph mode records no call on memory that NumPy shares.
+    tensor = module.from_numpy(np.array(values)).to(getattr(module, dtype), copy=True)
     if layout == "contiguous" or tensor.dim() == 0:
         return tensor
     if layout == "transposed":

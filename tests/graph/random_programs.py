@@ -1,10 +1,12 @@
 """Random programs that must give the same answer in PyTorch, in eager mode and in graph mode.
 
     python tests/graph/random_programs.py 20000      runs that many, from seed 0
+    python tests/graph/random_programs.py 71 72      runs seed 71, and prints it if it fails
 
 A program is grown a line at a time under PyTorch, so that each line suits the shapes so far.
 """
 
+import functools
 import random
 import sys
 import warnings
@@ -15,7 +17,7 @@ import torch
 import trivet
 
 SIZES = [1, 2, 3, 4, 4, 6, 8]
-DTYPES = ["float32"] * 5 + ["float64", "float16", "int64", "int8"]
+DTYPES = ["float32"] * 5 + ["float64", "float16", "int64", "int8", "uint8", "bool"]
 VIEWS = [
     "{a}.transpose(0, -1)",
     "{a}[1:]",
@@ -29,6 +31,8 @@ VIEWS = [
     "{a}.detach()",
     "{a}.chunk(2)[0]",
     "{a}.diagonal()",
+    "{a}.flatten(1)",
+    "{a}.movedim(1, -1)",
 ]
 FUNCTIONS = [
     "{a} + {b}",
@@ -51,12 +55,42 @@ FUNCTIONS = [
     "{a}.flip(0)",
     "t.cat([{a}, {b}])",
     "{a} @ {b}.transpose(0, -1)",
-    "t.nn.functional.linear({a}, {b}).tanh()",
-    "t.nn.functional.conv1d({a}, t.rand(3, {a}.shape[1], 2, dtype={a}.dtype))",
+    "F.linear({a}, {b}).tanh()",
+    "F.conv1d({a}, t.rand(3, {a}.shape[1], 2, dtype={a}.dtype))",
     "{a}[t.tensor([0, -1, 0])]",
     "t.where(t.arange({a}.shape[-1]) % 2 == 0, {a}, {b})",
     "{a} + t.rand({a}.shape)",
     "{a} if {a}.sum().item() > {threshold} else -{b}",
+    "{a} * (t.randint(0, 3, {a}.shape) > 0)",
+    "t.empty({a}.shape).uniform_() - {a}",
+    "{a}.sin().square().sum(0)",
+    "({a} - {a}.mean(-1, keepdim=True)) * {b}",
+    "({a} + {b}).var(-1, correction=0)",
+    "F.layer_norm({a} + t.rand({a}.shape), {a}.shape[-1:], eps=0.1) * {b}",
+]
+# A product or a batch norm, and then maps that can join it. `weight` makes a new leaf.
+LAYERS = [
+    "{a} @ weight({a}, {a}.shape[-1], {a}.shape[-1])",
+    "F.linear({a}, weight({a}, 5, {a}.shape[-1]), weight({a}, 5))",
+    "F.conv2d({a}, weight({a}, {a}.shape[-3], {a}.shape[-3], 3, 3), padding=1)",
+    "F.conv2d({a}, weight({a}, 3, {a}.shape[-3], 1, 1), weight({a}, 3), stride=2)",
+    "F.conv_transpose2d({a}, weight({a}, {a}.shape[-3], 2, 1, 2))",
+    "F.avg_pool2d({a} * 2, 2, 1, 1)",
+    "norm({a}, training=True)",
+    "norm({a}, training=False)",
+    "norm(F.conv2d({a}, weight({a}, {a}.shape[1], {a}.shape[1], 1, 1)), training=False)",
+    "norm(F.conv1d({a}, weight({a}, {a}.shape[1], {a}.shape[1], 1)), training=True)",
+]
+AFTER_LAYERS = [
+    "{y}",
+    "({y}).tanh_()",
+    "({y}).add_({a}).sigmoid()",
+    "F.gelu(({y}) * 0.5 + {b})",
+    "F.silu({y}).mean(-1)",
+    "({y}).flatten() * 2",
+    "({y}).transpose(0, -1).double().sin()",
+    "{a}.copy_({y})",
+    "{a}.add_({y}, alpha=0.5)",
 ]
 WRITES = [
     "{a}.add_({source})",
@@ -68,9 +102,13 @@ WRITES = [
     "{a}[0] = {source}.sum()",
     "{a}[..., 1:] -= 1",
     "{a}.data.neg_()",
+    "{a}.masked_fill_(t.rand({a}.shape) < 0.5, 1)",
+    "{a}[t.tensor([-1])] = 1",
+    "{a}.copy_(t.from_numpy(arrays[-1].copy()).sum()) if {a}.is_floating_point() else None",
     "arrays.append({a}.detach().numpy())",
     "arrays[-1][...] += 1",
     "arrays.pop()",
+    "seen.append(t.from_numpy(arrays[-1]) * 1)",
 ]
 # The margin keeps rounding from deciding a branch, and the bound keeps errors from growing.
 BRANCH_MARGIN, LARGEST = 0.5, 60
@@ -78,11 +116,34 @@ BRANCH_MARGIN, LARGEST = 0.5, 60
 
 def new_namespace(module):
     module.manual_seed(0)
-    return {"t": module, "arrays": [], "seen": []}
+    functional, seen, weights = module.nn.functional, [], []
+
+    def weight(like, *shape):
+        values = (module.rand(shape) - 0.5) / shape[-1]
+        weights.append(values.to(like.dtype).requires_grad_(like.requires_grad))
+        return weights[-1]
+
+    def norm(x, training):
+        mean, variance = (module.rand(x.shape[1]).to(x.dtype) for _ in range(2))
+        scale, shift = weight(x, x.shape[1]), weight(x, x.shape[1])
+        seen.extend([mean, variance])
+        return functional.batch_norm(x, mean, variance, scale, shift, training, eps=0.1)
+
+    names = {"arrays": [], "seen": seen, "weights": weights, "weight": weight, "norm": norm}
+    return {"t": module, "F": functional, **names}
 
 
 def tensors_in(namespace):
     return {name: value for name, value in namespace.items() if name.startswith("v")}
+
+
+def is_small(tensor):
+    return np.abs(tensor.detach().numpy()).max(initial=0) <= LARGEST
+
+
+@functools.lru_cache(maxsize=256)
+def compiled(line):
+    return compile(line, "<program>", "exec")
 
 
 class Writer:
@@ -95,11 +156,11 @@ class Writer:
     def attempt(self, line):
         """Keeps the line if PyTorch runs it and the values stay small."""
         try:
-            exec(line, self.namespace)
+            exec(compiled(line), self.namespace)
             kept = [*tensors_in(self.namespace).values(), *self.namespace["seen"]]
             # Asking for a view's history is what finds out that it may no longer be used.
-            is_sound = all((x.grad_fn, bool((x.abs() <= LARGEST).all()))[1] for x in kept)
-        except (RuntimeError, IndexError, TypeError, ValueError):
+            is_sound = all((x.grad_fn, is_small(x))[1] for x in kept)
+        except (RuntimeError, IndexError, TypeError, ValueError, ZeroDivisionError):
             is_sound = False
         if is_sound:
             self.lines.append(line)
@@ -111,12 +172,13 @@ class Writer:
         return f"v{self.count}"
 
     def new_tensor(self):
-        shape = [self.random.choice(SIZES) for _ in range(self.random.randint(1, 3))]
-        if self.random.random() < 0.1:
+        shape = [self.random.choice(SIZES) for _ in range(self.random.randint(1, 4))]
+        if len(shape) < 4 and self.random.random() < 0.1:
             shape[-1] = 700  # more than a tile
         dtype = self.random.choice(DTYPES)
         grad = ".requires_grad_()" if "float" in dtype and self.random.random() < 0.5 else ""
-        return f"{self.fresh_name()} = (t.randint(-8, 9, {shape}) / 4).to(t.{dtype}){grad}"
+        low = 0 if dtype == "uint8" else -8
+        return f"{self.fresh_name()} = (t.randint({low}, 9, {shape}) / 4).to(t.{dtype}){grad}"
 
     def next_line(self):
         tensors = tensors_in(self.namespace)
@@ -127,8 +189,13 @@ class Writer:
         a = self.random.choice(recent)
         alike = [name for name, x in tensors.items() if x.shape[-1:] == tensors[a].shape[-1:]]
         b = self.random.choice(alike)
-        if choice < 0.24:
+        if choice < 0.21:
             return f"{self.fresh_name()} = " + self.random.choice(VIEWS).format(a=a)
+        if choice < 0.34 and tensors[a].is_floating_point():
+            suited = [x for x in LAYERS if "2d" not in x or tensors[a].dim() > 2]
+            layer = self.random.choice(suited).format(a=a)
+            after = self.random.choice(AFTER_LAYERS[: -2 if 0 in tensors[a].stride() else None])
+            return f"{self.fresh_name()} = " + after.format(y=layer, a=a, b=b)
         if choice < 0.62:
             threshold = tensors[a].sum().item() + self.random.choice([-1, 1]) * BRANCH_MARGIN
             value = self.random.choice(FUNCTIONS).format(a=a, b=b, threshold=threshold)
@@ -141,7 +208,7 @@ class Writer:
         grads = "".join(f"{name}.grad, " for name in leaves)
         return (
             f"{a}.sum().backward(retain_graph=True); "
-            f"seen += [g.clone() for g in ({grads}) if g is not None and g.any()]"
+            f"seen += [g.clone() for g in ({grads}*(w.grad for w in weights),) if g is not None]"
         )
 
     def write(self, target, a, source, b):
@@ -162,7 +229,8 @@ def write_program(seed, length=40):
 
 def run(module, lines):
     namespace = new_namespace(module)
-    exec("\n".join(lines), namespace)
+    for line in lines:
+        exec(compiled(line), namespace)
     return namespace
 
 
@@ -174,7 +242,9 @@ def observations(namespace):
 def assert_agree(got, want, tolerance, message):
     assert [item[:2] for item in got] == [item[:2] for item in want], message
     for (*_, actual), (*_, expected) in zip(got, want, strict=True):
-        np.testing.assert_allclose(actual, expected, tolerance, tolerance, err_msg=message)
+        assert actual.shape == expected.shape, message
+        if not np.array_equal(actual, expected):
+            np.testing.assert_allclose(actual, expected, tolerance, tolerance, err_msg=message)
 
 
 def check(seed):
@@ -194,12 +264,15 @@ def check(seed):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    failures = 0
-    for seed in range(*map(int, sys.argv[1:])):
+    trivet.set_num_threads(1)
+    failures, seeds = 0, range(*map(int, sys.argv[1:]))
+    for done, seed in enumerate(seeds):
+        if done and done % 500 == 0:
+            print(f"{failures} of {done} failed so far", flush=True)
         try:
             check(seed)
         except Exception as error:
             failures += 1
-            print(f"seed {seed}: {error!r:.300}", flush=True)
-    print(failures, "failed")
+            print(error if len(seeds) == 1 else f"seed {seed}: {error!r:.200}", flush=True)
+    print(f"{failures} of {len(seeds)} failed")
     sys.exit(failures > 0)
