@@ -21,7 +21,8 @@ def is_autocast_enabled(device_type: str = "cuda") -> bool:
 def set_autocast_enabled(device_type: str | bool = "cuda", enabled: bool | None = None) -> None:
     """The older form has no device, and means CUDA."""
     if isinstance(device_type, bool):
-        device_type, enabled = "cuda", device_type
+        enabled = device_type
+        device_type = "cuda"
     if enabled is None:
         raise TypeError("set_autocast_enabled: `enabled` is missing")
     _C.set_autocast_enabled(device_type, enabled)

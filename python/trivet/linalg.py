@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _C
+from ._autocast import in_float32
 from ._C import matmul as matmul
 from ._functional import broadcast_shapes
 from ._limits import finfo
@@ -97,6 +98,7 @@ class LinalgSolve(Function):
         return -grad_B @ X.mT, grad_B
 
 
+@in_float32
 def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     _check_matrices("solve", A, square=True)
     if not left:
@@ -113,6 +115,7 @@ def solve(A: Tensor, B: Tensor, *, left: bool = True) -> Tensor:
     return X.squeeze(-1) if is_vector else X
 
 
+@in_float32
 def inv(A: Tensor) -> Tensor:
     _check_matrices("inv", A, square=True)
     return LinalgSolve.apply(A, _identity(A.shape[-1], A).expand(A.shape))
@@ -121,6 +124,7 @@ def inv(A: Tensor) -> Tensor:
 inverse = inv
 
 
+@in_float32
 def solve_triangular(
     A: Tensor, B: Tensor, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Tensor:
@@ -156,6 +160,7 @@ class LinalgSlogdet(Function):
         return grad[..., None, None] * inv(*ctx.saved_tensors).mT
 
 
+@in_float32
 def slogdet(A: Tensor) -> Slogdet:
     _check_matrices("slogdet", A, square=True)
     return Slogdet(*LinalgSlogdet.apply(A))
@@ -184,6 +189,7 @@ class LinalgDet(Function):
         return (grad * det(U @ Vh))[..., None, None] * (U * others.unsqueeze(-2)) @ Vh
 
 
+@in_float32
 def det(A: Tensor) -> Tensor:
     _check_matrices("det", A, square=True)
     return LinalgDet.apply(A)
@@ -203,6 +209,7 @@ class LinalgCholesky(Function):
         return undo.mT @ (_mirror_lower(L.mT @ grad) / 2) @ undo
 
 
+@in_float32
 def cholesky(A: Tensor, *, upper: bool = False) -> Tensor:
     _check_matrices("cholesky", A, square=True)
     return LinalgCholesky.apply(A.mT).mT if upper else LinalgCholesky.apply(A)
@@ -229,6 +236,7 @@ class LinalgQr(Function):
         return _C.cat([unscaled @ inv(R).mT, Q @ grad_rest], -1), None
 
 
+@in_float32
 def qr(A: Tensor, mode: str = "reduced") -> QR:
     _check_matrices("qr", A)
     if mode not in ("reduced", "complete", "r"):
@@ -256,6 +264,7 @@ class LinalgEigh(Function):
         return V @ inner @ V.mT, None
 
 
+@in_float32
 def eigh(A: Tensor, UPLO: str = "L") -> Eigh:
     _check_matrices("eigh", A, square=True)
     if UPLO.upper() not in ("L", "U"):
@@ -263,6 +272,7 @@ def eigh(A: Tensor, UPLO: str = "L") -> Eigh:
     return Eigh(*LinalgEigh.apply(A, UPLO))
 
 
+@in_float32
 def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
     return eigh(A, UPLO).eigenvalues
 
@@ -295,11 +305,13 @@ class LinalgSvd(Function):
         return total, None
 
 
+@in_float32
 def svd(A: Tensor, full_matrices: bool = True) -> SVD:
     _check_matrices("svd", A)
     return SVD(*LinalgSvd.apply(A, full_matrices))
 
 
+@in_float32
 def svdvals(A: Tensor) -> Tensor:
     return svd(A, full_matrices=False).S
 
@@ -310,10 +322,12 @@ def _is_significant(S: Tensor, A: Tensor, atol: float | None, rtol: float | None
     return S.gt((S[..., :1] * rtol).clamp(min=atol or 0))
 
 
+@in_float32
 def matrix_rank(A: Tensor, *, atol: float | None = None, rtol: float | None = None) -> Tensor:
     return _is_significant(svdvals(A), A, atol, rtol).sum(-1)
 
 
+@in_float32
 def pinv(A: Tensor, *, atol: float | None = None, rtol: float | None = None) -> Tensor:
     U, S, Vh = svd(A, full_matrices=False)
     kept = _is_significant(S, A, atol, rtol)
@@ -324,6 +338,7 @@ def pinverse(input: Tensor, rcond: float = 1e-15) -> Tensor:
     return pinv(input, rtol=rcond)
 
 
+@in_float32
 def lstsq(A: Tensor, B: Tensor, rcond: float | None = None, *, driver: str | None = None) -> Lstsq:
     """Through the SVD, so every driver gives the solution of least norm, and all four results."""
     is_vector = B.ndim == A.ndim - 1
