@@ -1,6 +1,7 @@
 """Measures what graph mode itself costs: the time to plan, and memory when no shape repeats.
 
-Prints Markdown tables. `--torch` adds the time that `torch.compile` takes for its first step.
+Prints Markdown tables; planning is in processor time. `--torch` adds the time that `torch.compile`
+takes for its first step.
 """
 
 import argparse
@@ -84,8 +85,8 @@ def plan_long_programs():
     print("\n| Calls | Planning | For each call |\n|---|---|---|")
     for count in (100, 1_000, 10_000, 100_000):
         seconds, report = cold_planning(mixed_calls, count)
-        each = seconds / report.recorded_calls
-        print(f"| {count:,} | {seconds * 1e3:.1f} ms | {each * 1e6:.2f} µs |")
+        calls = report.recorded_calls
+        print(f"| {calls:,} | {seconds * 1e3:.1f} ms | {seconds / calls * 1e6:.2f} µs |")
 
 
 def resident_megabytes():

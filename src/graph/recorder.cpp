@@ -5,7 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
+#include <ctime>
 
 #include "base/long_call.h"
 #include "base/scoped_value.h"
@@ -86,6 +86,13 @@ std::optional<FlushReason> why_it_cannot_wait(const Call& call, const CallOperan
   return may_fail(call) ? std::optional(FlushReason::kCallMayFail) : std::nullopt;
 }
 
+// Processor time, which other work on the machine does not inflate.
+double thread_seconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
 class Recorder final : public PendingWork {
  public:
   bool record(Call& call, const CallOperands& operands) override {
@@ -149,8 +156,7 @@ class Recorder final : public PendingWork {
  private:
   // Returns a report only if this thread has an observer.
   std::optional<FlushReport> run_segment(FlushReason reason) {
-    using Clock = std::chrono::steady_clock;
-    const Clock::time_point start = observer != nullptr ? Clock::now() : Clock::time_point();
+    const double start = observer != nullptr ? thread_seconds() : 0;
     segment_.seal();
     const Plan* cached = cache_.find(segment_.key);
     const Plan& plan =
@@ -163,7 +169,7 @@ class Recorder final : public PendingWork {
                 std::ssize(plan.steps),
                 plan.planned_bytes,
                 cached != nullptr,
-                std::chrono::duration<double>(Clock::now() - start).count(),
+                thread_seconds() - start,
                 to_text(plan, segment_),
                 to_graphviz(plan, segment_)};
     }

@@ -14,7 +14,6 @@ nb::handle partial;  // functools.partial
 
 void flush() { pending_work().flush(FlushReason::kEnd); }
 
-// Destructors that run later must not wait for a flush by a thread that the exit has stopped.
 void leave_graph_mode() {
   thread_modes.recording = false;
   flush();
@@ -48,14 +47,12 @@ void bind_graph(nb::module_& module) {
   module.def("call_observed", call_observed);
   module.def("is_recording", [] { return thread_modes.recording; });
   module.def("record_from_now_on", [] { thread_modes.recording = true; });
-  module.def("stop_recording", [] {
-    thread_modes.recording = false;
-    pending_work().flush(FlushReason::kEnd);
-  });
+  module.def("stop_recording", leave_graph_mode);
   module.def("flush", flush);
   module.def("clear_plan_cache", clear_plan_cache);
 
   partial = nb::getattr(nb::module_::import_("_functools"), "partial").release();
+  // Destructors that run later must not wait for a flush by a thread that the exit has stopped.
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(leave_graph_mode));
   // Otherwise each child would compute the waiting results again, in memory of its own.
   nb::module_::import_("os").attr("register_at_fork")(nb::arg("before") = module.attr("flush"));
