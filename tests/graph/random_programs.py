@@ -115,7 +115,7 @@ BRANCH_MARGIN, LARGEST = 0.5, 60
 
 
 def new_namespace(module):
-    module.manual_seed(0)
+    module.default_generator.manual_seed(0)  # PyTorch's own manual_seed takes milliseconds
     functional, seen, weights = module.nn.functional, [], []
 
     def weight(like, *shape):
