@@ -58,6 +58,15 @@ PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
   return binary<kName>(base, exponent);
 }
 
+// Unlike `bitwise_not`, the operator refuses other dtypes with a TypeError.
+PyObject* invert(PyObject* self) {
+  return guarded([&] {
+    const DType dtype = tensor_of(self).dtype();
+    TRIVET_CHECK_TYPE(!is_inexact(dtype), "~ needs an integer or bool tensor, got {}", dtype);
+    return checked(unary<"bitwise_not">(self));
+  });
+}
+
 PyObject* compare(PyObject* self, PyObject* other, int relation) {
   switch (relation) {
     case Py_LT: return binary<"lt">(self, other);
@@ -130,7 +139,7 @@ std::vector<PyType_Slot> operator_slots() {
       slot(Py_nb_negative, unary<"neg">),
       slot(Py_nb_positive, unary<"positive">),
       slot(Py_nb_absolute, unary<"abs">),
-      slot(Py_nb_invert, unary<"bitwise_not">),
+      slot(Py_nb_invert, invert),
       slot(Py_tp_richcompare, compare),
       slot(Py_tp_hash, hash),
       slot(Py_nb_bool, truth),

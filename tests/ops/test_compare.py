@@ -31,6 +31,8 @@ CASES = [
     op(lambda t, a: a.logical_not(), ints(N, low=0, high=2)),
     op(lambda t, a, b: (a & b, a | b, a ^ b, ~a), ints(N, 5), ints(5, dtype="int8")),
     op(lambda t, a, b: (a & b, a | b, a ^ b, ~a), bools(N), bools(N)),
+    error(lambda t, a: ~a, floats(3)),
+    error(lambda t, a: ~a, floats(3, dtype="complex64")),
     op(lambda t, a, b: (a << b, a >> b), ints(N, 5), ints(5, low=0, high=70)),
     op(lambda t, c, a, b: t.where(c, a, b), bools(N, 5), floats(5), floats(N, 1)),
     op(lambda t, c, a: (t.where(c, a, 0.5), t.where(c, 1, 2), a.where(c, 0)), bools(N), ints(N)),
