@@ -133,6 +133,16 @@ bool follows_query_layout(const Arguments& given) {
          (!given.mask.defined() || given.mask.dim() == 2 || given.mask.dim() == 4);
 }
 
+// The fused gradient gets the weights back from log(sum(exp(scores))), in which a whole row of huge
+// masks rounds the sum away. PyTorch accepts that for its regular layout, and nowhere else.
+bool needs_exact_weights(const Arguments& given) {
+  const bool has_gradient =
+      GradMode::is_taping() &&
+      (given.query.requires_grad() || given.key.requires_grad() || given.value.requires_grad());
+  return has_gradient && given.mask.defined() && is_floating(given.mask.dtype()) &&
+         !follows_query_layout(given);
+}
+
 Tensor batched_attention(Arguments given, IntList batch) {
   if (follows_query_layout(given)) return fused_attention(given, given.query.similar());
   for (Tensor* tensor : {&given.query, &given.key, &given.value, &given.mask}) {
@@ -197,7 +207,9 @@ TRIVET_OP(scaled_dot_product_attention,
   }
   const bool learns_mask =
       attn_mask.defined() && attn_mask.requires_grad() && GradMode::is_taping();
-  if (dropout_p > 0 || learns_mask) return composite_attention(given, dropout_p);
+  if (dropout_p > 0 || learns_mask || needs_exact_weights(given)) {
+    return composite_attention(given, dropout_p);
+  }
   return batched_attention(given, broadcast_shapes(score_batch, batch_of(given.value)));
 }
 

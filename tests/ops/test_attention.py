@@ -20,6 +20,11 @@ def window(t, length, low, high):
     return (distance >= low) & (distance <= high)
 
 
+def hide_a_row(t, x):
+    """A finite mask so large that the scores vanish beside it."""
+    return t.where(window(t, 5, 1, 5), 0, -1e9 if x.dtype == t.float32 else -1e30).to(x.dtype)
+
+
 Q, K, V = floats(2, 3, 5, 8), floats(2, 3, 7, 8), floats(2, 3, 7, 8)
 # Longer than a tile and than a task, and no multiple of a vector.
 LONG = [floats(1, 2, 531, 5)] * 3
@@ -39,6 +44,9 @@ CASES = [
     op(lambda t, *x: attend(t, *x), Q, K, V, floats(3, 5, 7)),
     op(lambda t, q: attend(t, q[0], q[1], q[1], window(t, 5, 2, 3)), Q),
     op(lambda t, q, m: attend(t, q, q, q, m.where(window(t, 5, 2, 3), -math.inf)), Q, floats(5, 5)),
+    op(lambda t, q: attend(t, q[0], q[1], q[1], hide_a_row(t, q)), Q, order=1),
+    op(lambda t, q: attend(t, q, q, q, hide_a_row(t, q)[None]), Q, order=1),
+    op(lambda t, q: attend(t, q, q, q, hide_a_row(t, q)), Q, order=1),
     op(lambda t, *x: attend(t, *x, enable_gqa=True), floats(2, 6, 5, 8), K, V, order=1),
     op(lambda t, *x: attend(t, *x, dropout_p=1.0), Q, K, V),
     op(lambda t, x: attend(t, *heads_of(x), is_causal=True), floats(2, 5, 24), order=1),
