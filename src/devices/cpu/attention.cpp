@@ -110,10 +110,9 @@ class Scorer {
  public:
   static constexpr T kHidden = -std::numeric_limits<T>::infinity();
 
-  Scorer(const Attention& attention, Gemm<T>& gemm)
+  explicit Scorer(const Attention& attention)
       : attention_(attention),
         sizes_(attention),
-        gemm_(gemm),
         key_buffer_(sizes_.tile_keys() * sizes_.key_width),
         scores_(kTileQueries * sizes_.tile_stride()) {}
 
@@ -136,9 +135,9 @@ class Scorer {
     Matrix<T> scores{scores_.data(), queries.count, reach, sizes_.tile_stride()};
     if (attention_.mask.defined()) {
       scores.columns = load_mask(queries, scores);
-      gemm_.multiply_add(query, key_.column_range(0, scores.columns), scores);
+      Gemm<T>::multiply_add(query, key_.column_range(0, scores.columns), scores);
     } else {
-      gemm_.multiply(query, key_.column_range(0, scores.columns), scores);
+      Gemm<T>::multiply(query, key_.column_range(0, scores.columns), scores);
     }
     return {scores, first_visible};
   }
@@ -166,7 +165,6 @@ class Scorer {
 
   const Attention& attention_;
   Sizes sizes_;
-  Gemm<T>& gemm_;
   Scratch<T> key_buffer_;
   Scratch<T> scores_;
   int64_t head_ = 0;
@@ -181,7 +179,7 @@ class ForwardWorker {
   static int64_t task_count(const Sizes& sizes) { return sizes.heads * tasks_per_head(sizes); }
 
   explicit ForwardWorker(const AttentionCall& call)
-      : call_(call), sizes_(call.attention), scorer_(call.attention, gemm_) {}
+      : call_(call), sizes_(call.attention), scorer_(call.attention) {}
 
   void run(int64_t task) {
     const int64_t head = task / tasks_per_head(sizes_);
@@ -217,8 +215,8 @@ class ForwardWorker {
         if (corrections_[i] != 1)
           scale_values(output.at(row + i, 0), output.columns, corrections_[i]);
       }
-      gemm_.multiply_add(tile.scores, value.row_range(0, tile.scores.columns),
-                         output.row_range(row, part.count));
+      Gemm<T>::multiply_add(tile.scores, value.row_range(0, tile.scores.columns),
+                            output.row_range(row, part.count));
     }
   }
 
@@ -236,7 +234,6 @@ class ForwardWorker {
   const AttentionCall& call_;
   Sizes sizes_;
   const AttentionRows<T>& rows_ = AttentionRows<T>::get();
-  Gemm<T> gemm_;
   Scorer<T> scorer_;
   int64_t most_queries_ = std::min(sizes_.queries, kTaskQueries);
   Scratch<T> queries_{most_queries_ * sizes_.key_width};
@@ -254,7 +251,7 @@ class GradientWorker {
   static int64_t task_count(const Sizes& sizes) { return sizes.heads; }
 
   explicit GradientWorker(const AttentionGradientCall& call)
-      : call_(call), sizes_(call.attention), scorer_(call.attention, gemm_) {
+      : call_(call), sizes_(call.attention), scorer_(call.attention) {
     // Vectors read past a tile's columns, where a stray denormal would slow them down.
     zeroed(score_gradients_, kTileQueries, sizes_.tile_stride());
   }
@@ -292,12 +289,12 @@ class GradientWorker {
       if (seen == 0) continue;
       const Matrix<T> incoming = output_gradient_.row_range(row, part.count);
       const Matrix<T> gradient{score_gradients_.data(), part.count, seen, tile.scores.row_stride};
-      gemm_.multiply(incoming, value.column_range(0, seen), gradient);
+      Gemm<T>::multiply(incoming, value.column_range(0, seen), gradient);
       rows_.differentiate(tile, gradient.data, &log_sum_exp_[row], &means_[row]);
-      gemm_.multiply_add(tile.scores.transposed(), incoming, value_gradient.row_range(0, seen));
-      gemm_.multiply_add(gradient.transposed(), query, key_gradient.row_range(0, seen));
-      gemm_.multiply_add(gradient, key.row_range(0, seen),
-                         query_gradient_.row_range(row, part.count));
+      Gemm<T>::multiply_add(tile.scores.transposed(), incoming, value_gradient.row_range(0, seen));
+      Gemm<T>::multiply_add(gradient.transposed(), query, key_gradient.row_range(0, seen));
+      Gemm<T>::multiply_add(gradient, key.row_range(0, seen),
+                            query_gradient_.row_range(row, part.count));
     }
     store_block(key_gradient.data, rows_of(call_.key_gradient, head, keys));
     store_block(value_gradient.data, rows_of(call_.value_gradient, head, keys));
@@ -306,7 +303,6 @@ class GradientWorker {
   const AttentionGradientCall& call_;
   Sizes sizes_;
   const AttentionRows<T>& rows_ = AttentionRows<T>::get();
-  Gemm<T> gemm_;
   Scorer<T> scorer_;
 
   // For a head.

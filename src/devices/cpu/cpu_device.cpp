@@ -13,14 +13,7 @@ class CpuDevice final : public Device {
 
   std::optional<Limit> declines(const Call& /*call*/) const override { return std::nullopt; }
   void run(const Call& call) override {
-    std::visit(
-        [](const auto& kind) {
-          cpu::run(kind);
-          if constexpr (requires { kind.epilogue; }) {
-            if (kind.epilogue) cpu::run(*kind.epilogue);
-          }
-        },
-        call);
+    std::visit([](const auto& kind) { cpu::run(kind); }, call);
   }
 
   void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) override {

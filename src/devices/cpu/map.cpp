@@ -28,13 +28,9 @@ void run_identity(MapInput input, DType dtype, const Operand& destination) {
 void run(const MapCall& call) {
   const Operand& first = call.outputs[0];
   if (first.numel() == 0) return;
-  SmallVector<Shape, 4> strides;
-  for (const Operand& output : call.outputs) {
-    output.storage->data();  // a kernel's own staging buffer is not allocated yet
-    strides.push_back(output.strides);
-  }
-  append_input_strides(call.inputs, first.rank(), strides);
-  const Tiling tiling(first.sizes, strides);
+  // A kernel's own staging buffer is not allocated yet.
+  for (const Operand& output : call.outputs) output.storage->data();
+  const Tiling tiling(first.sizes, strides_of(call));
   const int64_t work_per_tile =
       tiling.largest_tile() * (std::ssize(call.program->instructions) + 1);
 

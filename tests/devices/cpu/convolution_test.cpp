@@ -135,7 +135,7 @@ class ConvolutionTest : public ProductTest {
       ConvolutionCall call = call_for(layer, target, Order::kChannelsLast, DType::kFloat32);
       call.weight = filled(call.weight.sizes, DType::kFloat32, {1, 2, 3, 0});
       if (call.bias.defined()) call.bias = filled(call.bias.sizes, DType::kFloat32, {0});
-      expect_on_every_target([&] { winograd::convolve(call); }, target_of(call),
+      expect_on_every_target([&] { winograd::convolve(call, nullptr); }, target_of(call),
                              naive_convolution(call, layer), kWinogradTolerance);
     }
   }

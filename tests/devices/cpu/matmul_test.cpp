@@ -119,7 +119,6 @@ Matrix<float> matrix_of(const Operand& operand) {
 }
 
 TEST_F(MatmulTest, GemmMultipliesAndAdds) {
-  Gemm<float> gemm;
   for (int i = 0; i < 60 && !HasFailure(); ++i) {
     const Sizes sizes{between(1, 30), between(0, one_of({5, 40, 700})), between(1, 30)};
     const MatmulCall call{strided({sizes.m, sizes.k}, DType::kFloat32, true),
@@ -129,8 +128,8 @@ TEST_F(MatmulTest, GemmMultipliesAndAdds) {
     Values twice = naive_product(call, sizes);
     for (double& value : twice) value *= 2;
     const auto compute = [&] {
-      gemm.multiply(matrix_of(call.a), matrix_of(call.b), matrix_of(call.output));
-      gemm.multiply_add(matrix_of(call.a), matrix_of(call.b), matrix_of(call.output));
+      Gemm<float>::multiply(matrix_of(call.a), matrix_of(call.b), matrix_of(call.output));
+      Gemm<float>::multiply_add(matrix_of(call.a), matrix_of(call.b), matrix_of(call.output));
     };
     expect_on_every_target(compute, call.output, twice);
   }

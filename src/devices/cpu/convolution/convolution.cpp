@@ -5,6 +5,7 @@
 
 #include "devices/cpu/convolution/direct.h"
 #include "devices/cpu/convolution/winograd.h"
+#include "devices/cpu/epilogue.h"
 #include "devices/cpu/gemm/staging.h"
 #include "devices/cpu/kernels.h"
 
@@ -27,8 +28,8 @@ void for_each_operand(ConvolutionCall& call, FunctionRef<void(Operand&, int64_t 
 }
 
 // Runs `convolve` in the compute dtype and, if asked, with that dim innermost in memory.
-void run_staged(ConvolutionCall& call, bool needs_innermost,
-                void (*convolve)(const ConvolutionCall&)) {
+void run_staged(ConvolutionCall& call, bool needs_innermost, EpilogueRun& epilogue,
+                void (*convolve)(const ConvolutionCall&, EpilogueRun*)) {
   Operand destination;
   for_each_operand(call, [&](Operand& operand, int64_t dim) {
     const bool is_in_order = !needs_innermost || operand.strides[dim] == 1;
@@ -40,8 +41,9 @@ void run_staged(ConvolutionCall& call, bool needs_innermost,
       operand = gemm::staged_input(operand, innermost);
     }
   });
-  convolve(call);
+  convolve(call, epilogue.if_following(target_of(call).data()));
   if (destination.defined()) copy(target_of(call), destination);
+  epilogue.finish();
 }
 
 // A group that is too narrow to fill a vector, as in a depthwise layer, runs in one lane instead.
@@ -54,11 +56,12 @@ bool runs_across_groups(const ConvolutionCall& call) {
 void run(const ConvolutionCall& call) {
   ConvolutionCall staged = call;
   if (target_of(staged).numel() == 0) return;
-  if (winograd::is_faster(call)) return run_staged(staged, true, winograd::convolve);
+  EpilogueRun epilogue(call.epilogue, target_of(staged));
+  if (winograd::is_faster(call)) return run_staged(staged, true, epilogue, winograd::convolve);
   for_each_operand(staged, [&](Operand& operand, int64_t dim) {
     operand = operand.split_dim(dim, call.groups, operand.sizes[dim] / call.groups);
   });
-  run_staged(staged, runs_across_groups(call), convolve_directly);
+  run_staged(staged, runs_across_groups(call), epilogue, convolve_directly);
 }
 
 }  // namespace trivet::cpu

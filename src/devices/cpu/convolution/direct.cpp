@@ -24,7 +24,7 @@ bool gains_from_channels_last(const Operand& source, const Operand& weight, cons
 
 // target[pixel, o] = bias[o] + sum of source[pixel + tap, i] * weight[o, i, tap]
 void gather_windows(Windows windows, Operand source, const Operand& weight, const Operand& bias,
-                    const Operand& target) {
+                    const Operand& target, EpilogueRun* epilogue) {
   if (gains_from_channels_last(source, weight, target)) source = gemm::staged_input(source, 2);
   windows.drop_unused_taps();
   const Placement in_source{&Offsets::a, spatial(source.strides)};
@@ -42,7 +42,7 @@ void gather_windows(Windows windows, Operand source, const Operand& weight, cons
       .depth = windows.taps(inputs, {&Offsets::b, spatial(weight.strides)}, in_source)};
   const auto meet = [&](int64_t region, int64_t tap) { return windows.meet(region, tap); };
   if (!windows.always_meet()) layout.is_present = meet;
-  gemm::compute(std::move(layout), source, weight, bias, target);
+  gemm::compute(std::move(layout), source, weight, bias, target, epilogue);
 }
 
 // weight[o, i, tap] = sum of input[pixel + tap, i] * output[pixel, o]
@@ -65,16 +65,16 @@ void correlate(const Windows& windows, const Operand& input, const Operand& outp
 
 }  // namespace
 
-void convolve_directly(const ConvolutionCall& call) {
+void convolve_directly(const ConvolutionCall& call, EpilogueRun* epilogue) {
   const IntList input_sizes = spatial(call.input.sizes);
   const IntList output_sizes = spatial(call.output.sizes);
   switch (call.target) {
     case Target::kOutput:
       return gather_windows(Windows::forward(call.window, input_sizes, output_sizes), call.input,
-                            call.weight, call.bias, call.output);
+                            call.weight, call.bias, call.output, epilogue);
     case Target::kInput:
       return gather_windows(Windows::backward(call.window, input_sizes, output_sizes), call.output,
-                            call.weight.transpose(1, 2), call.bias, call.input);
+                            call.weight.transpose(1, 2), call.bias, call.input, epilogue);
     case Target::kWeight:
       return correlate(Windows::forward(call.window, input_sizes, output_sizes), call.input,
                        call.output, call.weight);

@@ -1,6 +1,8 @@
 #include "devices/cpu/convolution/winograd.h"
 
 #include <algorithm>
+#include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -63,21 +65,33 @@ void multiply(const Stack& a, const Stack& b, const Stack& c, bool adds) {
 // Each row of a stack is the transform of one square of an operand, or the other way round.
 using SquareOf = FunctionRef<Square(int64_t row)>;
 
-void for_each_row(const Stack& stack, FunctionRef<void(int64_t row)> body) {
-  parallel_for(stack.first.rows, 1024 / stack.first.columns + 1, [&](int64_t begin, int64_t end) {
-    for (int64_t row = begin; row < end; ++row) body(row);
-  });
+void share_rows(const Stack& stack, FunctionRef<void(int64_t begin, int64_t end)> body) {
+  parallel_for(stack.first.rows, 1024 / stack.first.columns + 1, body);
 }
 
 void fill_stack(const Stack& stack, Transform kind, SquareOf source) {
-  for_each_row(stack, [&](int64_t row) {
-    transform(kind, source(row), stack.row(row), stack.first.columns, nullptr);
+  share_rows(stack, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      transform(kind, source(row), stack.row(row), stack.first.columns, nullptr);
+    }
   });
 }
 
-void drain_stack(const Stack& stack, Transform kind, SquareOf destination, const float* bias) {
-  for_each_row(stack, [&](int64_t row) {
-    transform(kind, stack.row(row), destination(row), stack.first.columns, bias);
+void drain_stack(const Stack& stack, Transform kind, SquareOf destination,
+                 const float* bias = nullptr, EpilogueRun* epilogue = nullptr) {
+  const int64_t channels = stack.first.columns;
+  share_rows(stack, [&](int64_t begin, int64_t end) {
+    std::optional<EpilogueRun::Reporter> reporter;
+    if (epilogue != nullptr) reporter.emplace(*epilogue);
+    for (int64_t row = begin; row < end; ++row) {
+      const Square square = destination(row);
+      transform(kind, stack.row(row), square, channels, bias);
+      if (!reporter) continue;
+      for (const float* pixel : std::span(square).first(kTileSize * kTileSize)) {
+        if (pixel != nullptr) reporter->report(pixel, channels);
+      }
+      reporter->flush();
+    }
   });
 }
 
@@ -212,7 +226,8 @@ class FilterBlocks {
   int64_t held_ = -1;
 };
 
-void compute_image(Tiling tiling, const Operand& weight, int64_t target_dim, const Operand& bias) {
+void compute_image(Tiling tiling, const Operand& weight, int64_t target_dim, const Operand& bias,
+                   EpilogueRun* epilogue) {
   FilterBlocks blocks(weight, target_dim, tiling.chunks().block);
   const float* bias_data = bias.defined() ? bias.data<float>() : nullptr;
   tiling.for_each_chunk([&](int64_t first, const Stack& patches, const Stack& tiles) {
@@ -220,7 +235,7 @@ void compute_image(Tiling tiling, const Operand& weight, int64_t target_dim, con
       multiply(patches, filters, tiles.column_range(channels), false);
     });
     const auto destination = [&](int64_t i) { return tiling.tile_to_write(first + i); };
-    drain_stack(tiles, Transform::kToTile, destination, bias_data);
+    drain_stack(tiles, Transform::kToTile, destination, bias_data, epilogue);
   });
 }
 
@@ -234,7 +249,7 @@ void compute_weight(const ConvolutionCall& call) {
                [&](int64_t i) { return tiling.tile_to_read(first + i); });
     multiply(patches.transposed(), tiles, filters, first > 0);
   });
-  drain_stack(filters, Transform::kToFilter, [&](int64_t i) { return weight.filters(i); }, nullptr);
+  drain_stack(filters, Transform::kToFilter, [&](int64_t i) { return weight.filters(i); });
 }
 
 bool has_winograd_form(const ConvolutionCall& call) {
@@ -270,16 +285,17 @@ bool is_faster(const ConvolutionCall& call) {
          direct_taps * filters;
 }
 
-void convolve(const ConvolutionCall& call) {
+void convolve(const ConvolutionCall& call, EpilogueRun* epilogue) {
   if (call.target == Target::kWeight) return compute_weight(call);
   const Shape& padding = call.window.padding;
   const Operand weight = call.weight.transpose(0, 1);
   if (call.target == Target::kOutput) {
-    return compute_image({call.input, call.output, padding}, weight, 1, call.bias);
+    return compute_image({call.input, call.output, padding}, weight, 1, call.bias, epilogue);
   }
   // The input's gradient is a convolution of the output's, with flipped filters.
   const Shape mirrored{kFilterSize - 1 - padding[0], kFilterSize - 1 - padding[1]};
-  compute_image({call.output, call.input, mirrored}, weight.flip(2).flip(3), 0, call.bias);
+  compute_image({call.output, call.input, mirrored}, weight.flip(2).flip(3), 0, call.bias,
+                epilogue);
 }
 
 }  // namespace trivet::cpu::winograd

@@ -2,6 +2,7 @@
 
 // Convolutions with a 3x3 window and a stride of 1, in about a third of the multiplications.
 
+#include "devices/cpu/epilogue.h"
 #include "kernel/call.h"
 
 namespace trivet::cpu::winograd {
@@ -12,6 +13,6 @@ bool is_faster(const ConvolutionCall& call);
 
 // The operands are float32. The images' channels, the weight's output channels and the bias have a
 // stride of 1.
-void convolve(const ConvolutionCall& call);
+void convolve(const ConvolutionCall& call, EpilogueRun* epilogue);
 
 }  // namespace trivet::cpu::winograd

@@ -6,8 +6,7 @@ namespace trivet::cpu {
 namespace {
 
 template <class T>
-void multiply_matrices(Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool adds,
-                       gemm::Workspace<T>& workspace) {
+void multiply_matrices(Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool adds) {
   if (c.rows == 0 || c.columns == 0) return;
   gemm::Layout layout = layout_of<T>(a, b, c);
   gemm::Operands<T> operands{a.data, b.data, adds ? c.data : nullptr, c.data};
@@ -16,29 +15,23 @@ void multiply_matrices(Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool a
   const gemm::Method method = orient(layout, operands, machine);
   const gemm::Plan plan = make_plan(layout, machine, method, 1, 1);
   for (int64_t index = 0; index < plan.task_count(); ++index) {
-    run_task(layout, operands, plan, plan.task(index), workspace);
+    run_task(layout, operands, plan, plan.task(index));
   }
 }
 
 }  // namespace
 
 template <class T>
-Gemm<T>::Gemm() : workspace_(1) {}
-
-template <class T>
-Gemm<T>::~Gemm() = default;
-
-template <class T>
 void Gemm<T>::multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
-  multiply_matrices(a, b, c, false, workspace_[0]);
+  multiply_matrices(a, b, c, false);
 }
 
 template <class T>
 void Gemm<T>::multiply_add(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
-  multiply_matrices(a, b, c, true, workspace_[0]);
+  multiply_matrices(a, b, c, true);
 }
 
-template class Gemm<float>;
-template class Gemm<double>;
+template struct Gemm<float>;
+template struct Gemm<double>;
 
 }  // namespace trivet::cpu

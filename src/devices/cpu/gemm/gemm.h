@@ -6,13 +6,8 @@
 #include <type_traits>
 
 #include "devices/cpu/gemm/product.h"
-#include "devices/cpu/scratch.h"
 
 namespace trivet::cpu {
-namespace gemm {
-template <class T>
-struct Workspace;
-}
 
 // A view of a matrix with any strides, which count elements.
 template <class T>
@@ -52,22 +47,13 @@ gemm::Layout layout_of(Matrix<const T> a, Matrix<const T> b, Matrix<T> c) {
           .depth = gemm::Axis(gemm::Loop{a.columns, {.a = a.column_stride, .b = b.row_stride}})};
 }
 
-// Multiplies matrices of any sizes in a fixed amount of working memory, which it owns: make one for
-// each thread, and reuse it. Any strides work; a column stride of 1 is the fastest. `c`
-// must not overlap `a` or `b`.
+// Any strides work; a column stride of 1 is the fastest. `c` must not overlap `a` or `b`.
 template <class T>
-class Gemm {
- public:
-  Gemm();
-  ~Gemm();
-
+struct Gemm {
   // c = a @ b
-  void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c);
+  static void multiply(Matrix<const T> a, Matrix<const T> b, Matrix<T> c);
   // c += a @ b
-  void multiply_add(Matrix<const T> a, Matrix<const T> b, Matrix<T> c);
-
- private:
-  Scratch<gemm::Workspace<T>> workspace_;
+  static void multiply_add(Matrix<const T> a, Matrix<const T> b, Matrix<T> c);
 };
 
 }  // namespace trivet::cpu

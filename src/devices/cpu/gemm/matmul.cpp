@@ -1,3 +1,4 @@
+#include "devices/cpu/epilogue.h"
 #include "devices/cpu/gemm/staging.h"
 #include "devices/cpu/kernels.h"
 
@@ -32,13 +33,17 @@ gemm::Layout layout_of(const MatmulCall& call) {
 
 void run(const MatmulCall& call) {
   if (call.output.numel() == 0) return;
+  EpilogueRun epilogue(call.epilogue, call.output);
   if (call.output.dtype == compute_dtype(call.output.dtype)) {
-    return gemm::compute(layout_of(call), call.a, call.b, call.bias, call.output);
+    gemm::compute(layout_of(call), call.a, call.b, call.bias, call.output,
+                  epilogue.if_following(call.output.data()));
+  } else {
+    const MatmulCall staged{gemm::staged_input(call.a), gemm::staged_input(call.b),
+                            gemm::staged_input(call.bias), gemm::staged_output(call.output)};
+    run(staged);
+    copy(staged.output, call.output);
   }
-  const MatmulCall staged{gemm::staged_input(call.a), gemm::staged_input(call.b),
-                          gemm::staged_input(call.bias), gemm::staged_output(call.output)};
-  run(staged);
-  copy(staged.output, call.output);
+  epilogue.finish();
 }
 
 }  // namespace trivet::cpu

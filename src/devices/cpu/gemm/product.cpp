@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/thread_pool.h"
+#include "devices/cpu/epilogue.h"
 #include "devices/cpu/gemm/worker.h"
 #include "devices/cpu/scratch.h"
 
@@ -15,12 +16,11 @@ namespace {
 template <class T>
 void run_tasks(const Layout& layout, const Operands<T>& operands, const Plan& plan,
                int64_t slice_stride) {
-  const Scratch<Workspace<T>> workspaces(plan.workers);
-  parallel_tasks(plan.task_count(), plan.workers, [&](int64_t index, int worker) {
+  parallel_tasks(plan.task_count(), plan.workers, [&](int64_t index, int /*worker*/) {
     const Task task = plan.task(index);
     Operands<T> slice = operands.advanced({.c = task.slice * slice_stride});
     if (task.slice > 0) slice.bias = nullptr;
-    run_task(layout, slice, plan, task, workspaces[worker]);
+    run_task(layout, slice, plan, task);
   });
 }
 
@@ -78,8 +78,16 @@ void compute(Layout&& layout, Operands<T> operands) {
   const Machine machine = machine_for<T>();
   const Method method = orient(layout, operands, machine);
   const int64_t slice_count = choose_slice_count(layout, method);
-  if (slice_count > 1) return compute_in_slices(layout, operands, machine, method, slice_count);
-  run_tasks(layout, operands, make_plan(layout, machine, method, 1, thread_count()), 0);
+  if (slice_count > 1) {
+    operands.epilogue = nullptr;
+    return compute_in_slices(layout, operands, machine, method, slice_count);
+  }
+  const Plan plan = make_plan(layout, machine, method, 1, thread_count());
+  if (method != Method::kTiles || plan.stages_c ||
+      plan.columns.block < EpilogueRun::kShortestSpan) {
+    operands.epilogue = nullptr;
+  }
+  run_tasks(layout, operands, plan, 0);
 }
 
 template void compute(Layout&&, Operands<float>);
@@ -101,7 +109,7 @@ void compute(Layout&& layout, Operands<int64_t> operands) {
       const Offsets row = layout.rows.at(i % rows);
       const Operands<int64_t> line = operands.advanced(layout.batches.at(i / rows)).advanced(row);
       for (int64_t j = 0; j < layout.columns.size(); ++j) {
-        const auto [a, b, bias, c] = line.advanced(layout.columns.at(j));
+        const auto [a, b, bias, c, epilogue] = line.advanced(layout.columns.at(j));
         uint64_t sum = bias ? *bias : 0;
         for (size_t k = 0; k < labels.size(); ++k) {
           if (layout.is_present && !(*layout.is_present)(row.label, labels[k])) continue;

@@ -9,6 +9,10 @@
 #include "base/function_ref.h"
 #include "devices/cpu/gemm/axis.h"
 
+namespace trivet::cpu {
+class EpilogueRun;
+}
+
 namespace trivet::cpu::gemm {
 
 // c[batch, row, column] = bias[batch, row, column]
@@ -30,9 +34,10 @@ struct Operands {
   const T* b;
   const T* bias;  // optional; may be `c` itself
   T* c;
+  EpilogueRun* epilogue = nullptr;  // optional; told about finished parts of `c`, if that is cheap
 
   Operands advanced(const Offsets& by) const {
-    return {a + by.a, b + by.b, bias ? bias + by.bias : nullptr, c + by.c};
+    return {a + by.a, b + by.b, bias ? bias + by.bias : nullptr, c + by.c, epilogue};
   }
 };
 

@@ -32,10 +32,11 @@ Operand staged_output(const Operand& output, std::optional<int64_t> innermost) {
 }
 
 void compute(Layout&& layout, const Operand& a, const Operand& b, const Operand& bias,
-             const Operand& c) {
+             const Operand& c, EpilogueRun* epilogue) {
   visit_compute_type(c.dtype, [&]<class T>(T) {
     compute<T>(std::move(layout),
-               {a.data<T>(), b.data<T>(), bias.defined() ? bias.data<T>() : nullptr, c.data<T>()});
+               {a.data<T>(), b.data<T>(), bias.defined() ? bias.data<T>() : nullptr, c.data<T>(),
+                epilogue});
   });
 }
 

@@ -18,6 +18,6 @@ Operand staged_output(const Operand& output, std::optional<int64_t> innermost = 
 
 // The operands have a compute dtype. The bias may be undefined.
 void compute(Layout&& layout, const Operand& a, const Operand& b, const Operand& bias,
-             const Operand& c);
+             const Operand& c, EpilogueRun* epilogue = nullptr);
 
 }  // namespace trivet::cpu::gemm

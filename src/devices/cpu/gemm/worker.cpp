@@ -1,22 +1,56 @@
 #include "devices/cpu/gemm/worker.h"
 
 #include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
 #include <span>
+
+#include "devices/cpu/epilogue.h"
 
 namespace trivet::cpu::gemm {
 namespace {
 
+struct Place {
+  int64_t offset;
+  int64_t row;
+};
+
+// A small product touches little of it.
+template <class T>
+struct alignas(kCacheLine) Workspace {
+  template <int64_t kSize>
+  using Table = std::array<int64_t, kSize>;
+
+  std::array<T, kPackedBytes / sizeof(T)> packed_b;
+  std::array<T, kPackedRows*(kMaxDepth + 8)> packed_a;
+  std::array<T, kStagedElements> staged_c;
+
+  Table<kMaxRows> a_rows, c_rows, bias_rows, staged_rows, row_labels;
+  Table<kMaxColumns> b_columns, c_columns, bias_columns;
+  Table<kMaxDepth> a_depth, b_depth, depth_labels, packed_depth;
+  Table<kPackedRows> packed_rows;
+  std::array<Range, kMaxDepth> equal_labels, runs, next_runs;
+  std::array<Place, kMaxRows> places;
+};
+
+// A thread keeps its own, which so stays in its core's cache and leaves no holes among the tensors.
+template <class T>
+Workspace<T>& thread_workspace() {
+  thread_local const auto kWorkspace = std::make_unique_for_overwrite<Workspace<T>>();
+  return *kWorkspace;
+}
+
 template <class T>
 class Worker {
  public:
-  Worker(const Layout& layout, const Plan& plan, const Task& task, bool has_bias,
-         Workspace<T>& workspace)
-      : layout_(layout), plan_(plan), task_(task), memory_(workspace) {
+  Worker(const Layout& layout, const Plan& plan, const Task& task, const Operands<T>& operands)
+      : layout_(layout), plan_(plan), task_(task) {
     layout.rows.tabulate(&Offsets::a, task.rows, memory_.a_rows.data());
     layout.rows.tabulate(&Offsets::c, task.rows, memory_.c_rows.data());
     layout.columns.tabulate(&Offsets::b, task.columns, memory_.b_columns.data());
     layout.columns.tabulate(&Offsets::c, task.columns, memory_.c_columns.data());
-    if (has_bias) {
+    if (operands.bias != nullptr) {
       layout.rows.tabulate(&Offsets::bias, task.rows, memory_.bias_rows.data());
       layout.columns.tabulate(&Offsets::bias, task.columns, memory_.bias_columns.data());
     }
@@ -25,6 +59,7 @@ class Worker {
     }
     if (plan.stages_c) tabulate_staged_c();
     if (plan.packs_a) tabulate_packed_a();
+    if (operands.epilogue != nullptr) reporter_.emplace(*operands.epilogue);
   }
 
   // For one batch; or for all of them, if their elements lie side by side.
@@ -82,17 +117,34 @@ class Worker {
     for_each_depth_block([&] {
       const Panels<const T> b = panels_of_b();
       for_each_stretch([&](Range stretch, List<Range> runs) {
-        if (runs.empty() && addend.data == sums.data) return;
-        const int64_t row = stretch.first;
-        const PanelProduct<T> product{stretch.count,       columns(), runs,
-                                      from_row(a_, row),   b,         from_row(addend, row),
-                                      from_row(sums, row), a_step_};
-        plan_.packs_a ? multiply_packing_a(product) : kernels_.multiply_tiles(product);
+        for_each_reported_part(stretch, [&](Range part) {
+          if (runs.empty() && addend.data == sums.data) return;
+          const int64_t row = part.first;
+          const PanelProduct<T> product{part.count,          columns(), runs,
+                                        from_row(a_, row),   b,         from_row(addend, row),
+                                        from_row(sums, row), a_step_};
+          plan_.packs_a ? multiply_packing_a(product) : kernels_.multiply_tiles(product);
+        });
       });
       addend = for_reading(sums);
     });
     if (plan_.stages_c) {
       kernels_.scatter(sums.data, odd_line_stride(columns()), rows(), columns(), c_);
+    }
+  }
+
+  // The last block of the depth finishes the rows, so an epilogue follows it a few rows at a time.
+  template <class Visitor>
+  void for_each_reported_part(Range rows, const Visitor& visit) {
+    if (!reporter_ || depth_.end() != task_.depth.end()) return visit(rows);
+    constexpr int64_t kPartElements = 4 * 1024;
+    const int64_t step = round_up(ceil_div(kPartElements, columns()), 4 * kTileRows);
+    for (int64_t first = rows.first; first < rows.end(); first += step) {
+      const Range part{first, std::min(step, rows.end() - first)};
+      visit(part);
+      for (int64_t row = first; row < part.end(); ++row)
+        reporter_->report(c_.at(row, 0), columns());
+      reporter_->flush();
     }
   }
 
@@ -230,7 +282,7 @@ class Worker {
   const Layout& layout_;
   const Plan& plan_;
   const Task& task_;
-  Workspace<T>& memory_;
+  Workspace<T>& memory_ = thread_workspace<T>();
   const int64_t a_step_ = layout_.depth.uniform_step(&Offsets::a).value_or(0);
 
   Indexed<const T> a_{};
@@ -239,23 +291,22 @@ class Worker {
   Indexed<T> c_{};
   Range depth_{0, 0};  // the block that the depth tables describe
   size_t label_count_ = 0;
+  std::optional<EpilogueRun::Reporter> reporter_;
 };
 
 }  // namespace
 
 template <class T>
-void run_task(const Layout& layout, const Operands<T>& operands, const Plan& plan, const Task& task,
-              Workspace<T>& workspace) {
-  Worker<T> worker(layout, plan, task, operands.bias != nullptr, workspace);
+void run_task(const Layout& layout, const Operands<T>& operands, const Plan& plan,
+              const Task& task) {
+  Worker<T> worker(layout, plan, task, operands);
   const int64_t count = plan.method == Method::kBatches ? 1 : task.batches.count;
   for (int64_t i = 0; i < count; ++i) {
     worker.multiply(operands.advanced(layout.batches.at(task.batches.first + i)));
   }
 }
 
-template void run_task(const Layout&, const Operands<float>&, const Plan&, const Task&,
-                       Workspace<float>&);
-template void run_task(const Layout&, const Operands<double>&, const Plan&, const Task&,
-                       Workspace<double>&);
+template void run_task(const Layout&, const Operands<float>&, const Plan&, const Task&);
+template void run_task(const Layout&, const Operands<double>&, const Plan&, const Task&);
 
 }  // namespace trivet::cpu::gemm

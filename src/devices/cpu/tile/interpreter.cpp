@@ -41,6 +41,13 @@ void append_input_strides(List<MapInput> inputs, int64_t rank, SmallVector<Shape
   }
 }
 
+SmallVector<Shape, 4> strides_of(const MapCall& map) {
+  SmallVector<Shape, 4> strides;
+  for (const Operand& output : map.outputs) strides.push_back(output.strides);
+  append_input_strides(map.inputs, map.outputs[0].rank(), strides);
+  return strides;
+}
+
 Interpreter::Interpreter(const Program& program, List<MapInput> inputs, List<Operand> outputs,
                          const Tiling& tiling)
     : program_(program),

@@ -13,6 +13,8 @@ namespace trivet::cpu {
 // Appends the strides of the inputs that are not scalars: an Interpreter expects them in its
 // tiling, in this order.
 void append_input_strides(List<MapInput> inputs, int64_t rank, SmallVector<Shape, 4>& strides);
+// Those of a map's outputs, and then of its inputs.
+SmallVector<Shape, 4> strides_of(const MapCall& map);
 
 // Runs a program a tile at a time, one vector loop an instruction. Dense inputs are read where they
 // lie, results go straight to dense outputs, and what is the same at every index is computed once.

@@ -26,6 +26,34 @@ Tiling::Tiling(IntList sizes, List<Shape> strides)
   column_blocks_ = ceil_div(columns_, tile_columns_);
 }
 
+bool Tiling::walks_in_order(size_t operand) const {
+  int64_t step = 1;
+  for (int64_t loop = nest_.rank() - 1; loop >= 0; step *= nest_.sizes()[loop--]) {
+    if (nest_.sizes()[loop] > 1 && nest_.strides(operand)[loop] != step) return false;
+  }
+  return true;
+}
+
+void Tiling::for_each_tile_of_span(int64_t begin, int64_t end,
+                                   FunctionRef<void(const Tile&)> visit) const {
+  Tile tile{0, 0, LoopNest::Offsets(operands_)};
+  for (int64_t at = begin; at < end; at += tile.size()) {
+    const int64_t column = at % columns_;
+    const int64_t row = at / columns_ % rows_;
+    tile.columns = std::min({tile_columns_, columns_ - column, end - at});
+    tile.rows =
+        tile.columns == columns_ ? std::min({tile_rows_, rows_ - row, (end - at) / columns_}) : 1;
+    for (size_t i = 0; i < operands_; ++i) {
+      tile.offsets[i] = row * row_stride(i) + column * column_stride(i);
+    }
+    if (planes_ > 1) {
+      const LoopNest::Cursor plane(nest_, nest_.rank() - 2, at / columns_ / rows_);
+      for (size_t i = 0; i < operands_; ++i) tile.offsets[i] += plane.offset(i);
+    }
+    visit(tile);
+  }
+}
+
 // If an operand is contiguous along an outer loop rather than along the columns, makes that loop
 // the rows.
 bool Tiling::pair_transposed_loop() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/function_ref.h"
 #include "devices/cpu/convert.h"
 #include "devices/cpu/loop_nest.h"
 #include "tensor/operand.h"
@@ -69,6 +70,12 @@ class Tiling {
       plane.next();
     }
   }
+
+  // Whether the operand's n-th element in memory is at the n-th position of the loops.
+  bool walks_in_order(size_t operand) const;
+  // Covers the positions from `begin` to `end` with tiles of its own, none larger than the usual.
+  void for_each_tile_of_span(int64_t begin, int64_t end,
+                             FunctionRef<void(const Tile&)> visit) const;
 
  private:
   bool pair_transposed_loop();

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "devices/cpu/tile/interpreter.h"
+
+namespace trivet::cpu {
+
+// Runs a product's epilogue on each part of the result while that part is still in cache.
+// An algorithm reports every element of the result once, or else none: then `finish` does it all.
+class EpilogueRun {
+ public:
+  // Below this many adjacent elements, a report costs more than a second pass does.
+  static constexpr int64_t kShortestSpan = 32;
+
+  EpilogueRun(const Epilogue& map, const Operand& result);
+
+  // Itself if it takes reports about memory that starts here, and otherwise null. So a result that
+  // is staged elsewhere needs no care.
+  EpilogueRun* if_following(const void* result) {
+    return tiling_ && result == result_ ? this : nullptr;
+  }
+  void finish() const;
+
+  // One task's reports. Adjacent ones are joined, and they run at `flush` at the latest.
+  class Reporter {
+   public:
+    explicit Reporter(EpilogueRun& run);
+
+    template <class T>
+    void report(const T* first, int64_t count) {
+      const int64_t position = first - static_cast<const T*>(run_.result_);
+      if (position != end_) {
+        flush();
+        begin_ = position;
+      }
+      end_ = position + count;
+    }
+    void flush();
+
+   private:
+    EpilogueRun& run_;
+    Interpreter interpreter_;
+    int64_t begin_ = 0;
+    int64_t end_ = 0;
+  };
+
+ private:
+  const MapCall* map_;
+  const void* result_ = nullptr;
+  std::optional<Tiling> tiling_;  // if it walks the result in the order of its addresses
+  std::atomic<bool> has_reports_ = false;
+};
+
+}  // namespace trivet::cpu
