@@ -62,9 +62,12 @@ Tensor convolve(const Geometry& geometry, Target target, ByTarget<Tensor> known,
       ByTarget<Tensor> given;
       given[target] = pass.grad();
       for (size_t i = 0; i < 2; ++i) given[sources[i]] = pass[saved[i]];
-      return Gradients{pass.needs(0) ? convolve(geometry, sources[0], given) : Tensor(),
-                       pass.needs(1) ? convolve(geometry, sources[1], given) : Tensor(),
-                       pass.needs(2) ? sum_per_channel(pass.grad()) : Tensor()};
+      // The image comes last, so that the next map can be that product's epilogue.
+      Gradients gradients(3);
+      if (pass.needs(2)) gradients[2] = sum_per_channel(pass.grad());
+      if (pass.needs(1)) gradients[1] = convolve(geometry, sources[1], given);
+      if (pass.needs(0)) gradients[0] = convolve(geometry, sources[0], given);
+      return gradients;
     });
   }
   return known[target];

@@ -114,12 +114,16 @@ Tensor multiply(const char* op, const Factor& a, const Factor& b, const Tensor& 
   submit_product(a.operand(), b.operand(), bias, result.operand());
   if (Tape tape{op, {a.tensor, b.tensor, bias}}) {
     tape.record(result, [saved_a = tape.save_for(1, a.tensor), saved_b = tape.save_for(0, b.tensor),
-                         a = FactorLayout(a), b = FactorLayout(b)](const Backward& pass) {
+                         a = FactorLayout(a), b = FactorLayout(b),
+                         bias_sizes =
+                             bias.defined() ? Shape(bias.sizes()) : Shape()](const Backward& pass) {
       const Factor grad{pass.grad()};
-      return Gradients{
-          pass.needs(0) ? gradient_of(a, grad, {pass[saved_b], !b.transposed}) : Tensor(),
-          pass.needs(1) ? gradient_of(b, {pass[saved_a], !a.transposed}, grad) : Tensor(),
-          pass.needs(2) ? pass.grad() : Tensor()};
+      // A layer's input comes last, so that the next map can be that product's epilogue.
+      Gradients gradients(3);
+      if (pass.needs(2)) gradients[2] = sum_to_size(pass.grad(), bias_sizes);
+      if (pass.needs(1)) gradients[1] = gradient_of(b, {pass[saved_a], !a.transposed}, grad);
+      if (pass.needs(0)) gradients[0] = gradient_of(a, grad, {pass[saved_b], !b.transposed});
+      return gradients;
     });
   }
   return result;
