@@ -1,6 +1,7 @@
-"""Runs the workloads under PyTorch and under Trivet, turn about, and prints a Markdown table.
+"""Runs the workloads under eager PyTorch and in both of Trivet's modes, and prints a table.
 
-Each side's best round counts. The exit status is 1 if the two compute different values.
+The three take turns, and each one's best round counts. The exit status is 1 if they compute
+different values.
 """
 
 import argparse
@@ -14,8 +15,8 @@ from pathlib import Path
 WORKLOADS = ["resnet50-224", "resnet50-32", "decoder", "landmarks", "mlp"]
 NAMES = [f"{workload}:{job}" for workload in WORKLOADS for job in ("train", "infer")]
 HEADER = """\
-| Workload | PyTorch, ms | Trivet, ms | Speed-up | PyTorch peak, MB | Trivet peak, MB | Values |
-|---|--:|--:|--:|--:|--:|---|"""
+| Workload | PyTorch, ms | Eager, ms | Graph, ms | Speed-up, eager / graph | Peak MB of each |
+|---|--:|--:|--:|--:|--:|"""
 TIME_IMPORT = "import time; t = time.perf_counter(); import torch; print(time.perf_counter() - t)"
 
 
@@ -26,27 +27,35 @@ def last_line(command: list[str]):
     return json.loads(run.stdout.splitlines()[-1])
 
 
-def turn_about(launchers: list[list[str]], arguments: list[str], rounds: int) -> list[tuple]:
-    """Each launcher's results. Alternating spreads the machine's slow spells over both."""
-    results = [[last_line(launcher + arguments) for launcher in launchers] for _ in range(rounds)]
+def turn_about(commands: list[list[str]], rounds: int) -> list[tuple]:
+    """Each command's results. Alternating spreads the machine's slow spells over all of them."""
+    results = [[last_line(command) for command in commands] for _ in range(rounds)]
     return list(zip(*results, strict=True))
 
 
-def compare(name: str, launchers: list[list[str]], rounds: int, seconds: float) -> bool:
-    arguments = [str(Path(__file__).with_name("run.py")), *name.split(":"), f"--seconds={seconds}"]
-    peer, own = (
+def compare(name: str, trivet: list[str], rounds: int, seconds: float) -> bool:
+    workload = [str(Path(__file__).with_name("run.py")), *name.split(":"), f"--seconds={seconds}"]
+    commands = [
+        [sys.executable, *workload],
+        trivet + workload,
+        [*trivet, *workload, "--mode=graph"],
+    ]
+    runs = [
         min(results, key=lambda result: result["step_ms"])
-        for results in turn_about(launchers, arguments, rounds)
+        for results in turn_about(commands, rounds)
+    ]
+    peer, *own = runs
+    times = " | ".join(f"{run['step_ms']:.4g}" for run in runs)
+    speed_ups = " / ".join(f"{peer['step_ms'] / run['step_ms']:.2f}x" for run in own)
+    peaks = " / ".join(str(run["peak_mb"]) for run in runs)
+    print(f"| {name} | {times} | {speed_ups} | {peaks} |", flush=True)
+    agree = all(
+        math.isclose(expected, value, rel_tol=1e-3)
+        for run in own
+        for expected, value in zip(peer["values"], run["values"], strict=True)
     )
-    pairs = zip(peer["values"], own["values"], strict=True)
-    agree = all(math.isclose(a, b, rel_tol=1e-3) for a, b in pairs)
-    values = "same" if agree else f"DIFFER: {peer['values']} and {own['values']}"
-    print(
-        f"| {name} | {peer['step_ms']:.4g} | {own['step_ms']:.4g} "
-        f"| {peer['step_ms'] / own['step_ms']:.2f}x | {peer['peak_mb']} | {own['peak_mb']} "
-        f"| {values} |",
-        flush=True,
-    )
+    if not agree:
+        print(f"{name}: the values DIFFER: {[run['values'] for run in runs]}", file=sys.stderr)
     return agree
 
 
@@ -60,10 +69,11 @@ def main() -> None:
     if unknown := set(args.names) - set(NAMES):
         parser.error(f"unknown workload {unknown.pop()}; choose from {', '.join(NAMES)}")
 
-    launchers = [[sys.executable], [args.trivet, "run"]]
+    trivet = [args.trivet, "run"]
     print(HEADER)
-    agreements = [compare(name, launchers, args.rounds, args.seconds) for name in args.names]
-    peer, own = map(min, turn_about(launchers, ["-c", TIME_IMPORT], args.rounds + 1))
+    agreements = [compare(name, trivet, args.rounds, args.seconds) for name in args.names]
+    imports = [[*launcher, "-c", TIME_IMPORT] for launcher in ([sys.executable], trivet)]
+    peer, own = map(min, turn_about(imports, args.rounds + 1))
     print(f"\nImport: PyTorch {peer:.2f} s, Trivet {own:.2f} s, a ratio of {own / peer:.2f}.")
     sys.exit(not all(agreements))
 
