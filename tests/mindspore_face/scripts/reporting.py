@@ -13,11 +13,26 @@ _draws = np.random.RandomState(0)
 
 def floats(*shape, low=-2.0, high=2.0, dtype=np.float32):
     """Random, and the same whenever the same case runs."""
-    return ms.Tensor(_draws.uniform(low, high, shape).astype(dtype))
+    return ms.Tensor(np.asarray(_draws.uniform(low, high, shape), dtype))
 
 
 def ints(*shape, low=0, high=5, dtype=np.int32):
     return ms.Tensor(_draws.randint(low, high, shape).astype(dtype))
+
+
+def positive(*shape):
+    return floats(*shape, low=0.1, high=0.9)
+
+
+def kind(x):
+    return str(x.dtype), x.shape
+
+
+def after(function, *args):
+    """A parameter, once `function` has changed it."""
+    variable = ms.Parameter(floats(3, 2))
+    function(variable, *args)
+    return variable
 
 
 def raised(function, *args, **kwargs):
@@ -27,6 +42,19 @@ def raised(function, *args, **kwargs):
     except Exception as error:
         return type(error).__name__
     raise AssertionError("nothing was raised")
+
+
+def with_grad(function, *args, **kwargs):
+    """A call's result, and the gradients of its float arguments for a random one of the result."""
+    positions = [i for i, x in enumerate(args) if getattr(x, "dtype", None) == ms.float32]
+
+    def first_result(*inputs):
+        result = function(*inputs, **kwargs)
+        return result[0] if isinstance(result, (tuple, list)) else result
+
+    weights = floats(*first_result(*args).shape)
+    gradients = ms.grad(lambda *inputs: first_result(*inputs) * weights, tuple(positions))
+    return function(*args, **kwargs), gradients(*args)
 
 
 def _summary(values):

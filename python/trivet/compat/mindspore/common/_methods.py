@@ -171,7 +171,6 @@ class Methods(_Base):
     mean, prod = _two_forms("mean", "axis", "keep_dims"), _two_forms("prod", "axis", "keep_dims")
     all, any = _two_forms("all", "axis", "keep_dims"), _two_forms("any", "axis", "keep_dims")
     argmin = _two_forms("argmin", "axis", "keepdims")
-    count_nonzero = _two_forms("count_nonzero", "axis", "keep_dims", "dtype")
 
     def sum(self, *args: Any, initial: Any = None, **kwargs: Any) -> Any:
         if len(args) > 1 and not isinstance(args[1], bool):
@@ -184,6 +183,10 @@ class Methods(_Base):
         if axis is None and dim is None:
             return _C.cumsum(self.ravel(), 0, dtype=dtype)
         return _C.cumsum(self, dim if axis is None else axis, dtype=dtype)
+
+    def count_nonzero(self, *args: Any, **kwargs: Any) -> Any:
+        function = _C.count_nonzero if "dim" in kwargs else _from_ops("count_nonzero")
+        return function(self, *args, **kwargs)
 
     def ptp(self, axis: Any = None, keepdims: bool = False) -> Any:
         return self.amax(axis, keepdims) - self.amin(axis, keepdims)

@@ -1,0 +1,168 @@
+"""Activations, layers and losses as functions."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from trivet import _C
+from trivet.nn import functional as _functional
+
+from .. import _checks, _windows
+from . import _support
+
+globals().update(
+    _support.borrowed(
+        _C.nn,
+        """celu channel_shuffle cosine_embedding_loss cosine_similarity elu fold gelu glu
+        grid_sample group_norm gumbel_softmax hardshrink hardsigmoid hardswish hardtanh huber_loss
+        layer_norm logsigmoid margin_ranking_loss mish mse_loss l1_loss pixel_shuffle
+        pixel_unshuffle prelu relu relu6 selu silu softplus softshrink softsign tanhshrink
+        threshold triplet_margin_loss unfold""",
+    ),
+    **_support.borrowed(
+        _functional,
+        """adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool1d
+        adaptive_max_pool2d adaptive_max_pool3d dropout1d dropout2d dropout3d interpolate""",
+    ),
+)
+dense = _C.nn.linear
+
+
+def fast_gelu(x: Any) -> Any:
+    return x * _C.sigmoid(1.702 * x)
+
+
+def leaky_relu(input: Any, alpha: float = 0.2) -> Any:
+    return _C.nn.leaky_relu(input, alpha)
+
+
+def softmax(input: Any, axis: Any = -1, *, dtype: Any = None) -> Any:
+    (dim,) = axis if isinstance(axis, (tuple, list)) else (axis,)
+    return _C.softmax(input, dim, dtype)
+
+
+def log_softmax(logits: Any, axis: int = -1) -> Any:
+    return _C.log_softmax(logits, axis)
+
+
+def softmin(x: Any, axis: int = -1, *, dtype: Any = None) -> Any:
+    return _C.nn.softmin(x, axis, dtype)
+
+
+def dropout(input: Any, p: float = 0.5, training: bool = True, seed: int | None = None) -> Any:
+    return _C.nn.dropout(input, p, training)
+
+
+def bias_add(input_x: Any, bias: Any) -> Any:
+    """Along the channels, which are the second dim."""
+    return input_x + _C.reshape(bias, (-1, *[1] * (input_x.ndim - 2)))
+
+
+def embedding(input: Any, weight: Any, *args: Any, **kwargs: Any) -> Any:
+    return _C.nn.embedding(input.long(), weight, *args, **kwargs)
+
+
+def batch_norm(
+    input_x: Any,
+    running_mean: Any,
+    running_var: Any,
+    weight: Any,
+    bias: Any,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Any:
+    statistics = _C.detach(running_mean), _C.detach(running_var)
+    return _C.nn.batch_norm(input_x, *statistics, weight, bias, training, momentum, eps)
+
+
+def _convolution(
+    rank: int,
+    input: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    pad_mode: str = "valid",
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: int = 1,
+) -> Any:
+    pad_mode = _checks.one_of(pad_mode.lower(), "pad_mode", _windows.PAD_MODES)
+    if isinstance(padding, (tuple, list)) and len(padding) == rank:
+        padding = [side for both in padding for side in (both, both)]
+    sides = _checks.wholes(padding, "padding", 2 * rank, least=0)
+    if pad_mode != "pad" and any(sides):
+        raise ValueError(f"padding needs pad_mode='pad', got {padding} with {pad_mode!r}")
+    steps, gaps = _checks.wholes(stride, "stride", rank), _checks.wholes(dilation, "dilation", rank)
+    return _windows.convolve(input, weight, bias, pad_mode, sides, steps, gaps, groups)
+
+
+conv1d, conv2d, conv3d = (functools.partial(_convolution, rank) for rank in (1, 2, 3))
+
+
+def max_pool2d(
+    x: Any,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    dilation: Any = 1,
+    return_indices: bool = False,
+    ceil_mode: bool = False,
+) -> Any:
+    return _functional.max_pool2d(
+        x, kernel_size, stride, padding, dilation, ceil_mode, return_indices
+    )
+
+
+def _average_pool(op: _support.Function) -> _support.Function:
+    def function(input_x: Any, kernel_size: Any = 1, stride: Any = 1, *args: Any, **kw: Any) -> Any:
+        if not kw.get("divisor_override"):  # MindSpore's default is 0
+            kw.pop("divisor_override", None)
+        return op(input_x, kernel_size, stride, *args, **kw)
+
+    return function
+
+
+avg_pool1d, avg_pool2d = _average_pool(_C.nn.avg_pool1d), _average_pool(_C.nn.avg_pool2d)
+avg_pool3d = _average_pool(_C.nn.avg_pool3d)
+
+
+def cross_entropy(
+    input: Any,
+    target: Any,
+    weight: Any = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Any:
+    target = target if target.is_floating_point() else target.long()
+    return _C.nn.cross_entropy(input, target, weight, ignore_index, reduction, label_smoothing)
+
+
+def nll_loss(
+    inputs: Any, target: Any, weight: Any = None, ignore_index: int = -100, reduction: str = "mean"
+) -> Any:
+    return _C.nn.nll_loss(inputs, target.long(), weight, ignore_index, reduction)
+
+
+def smooth_l1_loss(input: Any, target: Any, beta: float = 1.0, reduction: str = "none") -> Any:
+    return _C.nn.smooth_l1_loss(input, target, reduction, beta)
+
+
+def binary_cross_entropy(
+    logits: Any, labels: Any, weight: Any = None, reduction: str = "mean"
+) -> Any:
+    return _C.nn.binary_cross_entropy(logits, labels, weight, reduction)
+
+
+def binary_cross_entropy_with_logits(
+    input: Any, target: Any, weight: Any = None, pos_weight: Any = None, reduction: str = "mean"
+) -> Any:
+    return _C.nn.binary_cross_entropy_with_logits(input, target, weight, reduction, pos_weight)
+
+
+def kl_div(logits: Any, labels: Any, reduction: str = "mean") -> Any:
+    if reduction == "mean":  # of every element, which PyTorch warns about
+        return _C.mean(_C.nn.kl_div(logits, labels, "none"))
+    return _C.nn.kl_div(logits, labels, reduction)
