@@ -1,0 +1,1 @@
+"""Importing this makes `torch` mean MindTorch, which the import of `mindtorch` has done."""
