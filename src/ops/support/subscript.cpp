@@ -1,5 +1,7 @@
 #include "ops/support/subscript.h"
 
+#include <algorithm>
+
 #include "kernel/host.h"
 #include "ops/array_indexing.h"
 #include "ops/copy.h"
@@ -33,6 +35,17 @@ class Indexer {
   // Empty if the view is all there is to it.
   TensorList indices() const { return indices_; }
 
+  int64_t result_rank() const {
+    int64_t kept = view_.dim();
+    int64_t broadcast = 0;
+    for (const Tensor& index : indices_) {
+      if (!index.defined()) continue;
+      kept -= is_mask(index) ? index.dim() : 1;
+      broadcast = std::max(broadcast, is_mask(index) ? 1 : index.dim());
+    }
+    return kept + broadcast;
+  }
+
  private:
   void apply(int64_t position) { view_ = select(view_, dim_, position); }
   void apply(NewAxis) { view_ = unsqueeze(view_, dim_++); }
@@ -42,9 +55,7 @@ class Indexer {
   void apply(const Slice& range) {
     TRIVET_CHECK_VALUE(range.step > 0,
                        "a slice's step must be positive, got {}; use flip to reverse", range.step);
-    if (range.start || range.stop || range.step != 1) {
-      view_ = slice(view_, dim_, range.start, range.stop, range.step);
-    }
+    if (!range.takes_all()) view_ = slice(view_, dim_, range.start, range.stop, range.step);
     ++dim_;
   }
 
@@ -53,9 +64,7 @@ class Indexer {
       view_ = unsqueeze(view_, dim_);
       return apply(unsqueeze(index, 0));
     }
-    if (index.dim() == 0 && is_integer(index.dtype()) && !index.device().is_meta()) {
-      return apply(read_scalar(index.operand()).to_int());
-    }
+    if (is_position(index)) return apply(read_scalar(index.operand()).to_int());
     indices_.resize(indices_.size() + dim_ - indexed_end_);
     indices_.push_back(index);
     dim_ += is_mask(index) ? index.dim() : 1;
@@ -70,10 +79,9 @@ class Indexer {
 };
 
 // A value may have leading dims of size 1 that the destination lacks.
-Tensor without_leading_ones(const Tensor& value) {
-  IntList sizes = value.sizes();
-  while (!sizes.empty() && sizes.front() == 1) sizes = sizes.drop_first(1);
-  return sizes.size() == value.sizes().size() ? value : view(value, sizes);
+Tensor without_leading_ones(Tensor value, int64_t rank) {
+  while (value.dim() > rank && value.size(0) == 1) value = squeeze_dim(value, 0);
+  return value;
 }
 
 }  // namespace
@@ -90,7 +98,7 @@ void set_item(const Tensor& input, List<Subscript> subscripts, const TensorOrSca
   const Indexer indexer(input, subscripts);
   TensorOrScalar source = value;
   if (value.is_tensor()) {
-    source = without_leading_ones(value.tensor());
+    source = without_leading_ones(value.tensor(), indexer.result_rank());
   } else if (is_half(input.dtype())) {
     source = value.scalar().cast(input.dtype());  // `scores[mask] = -1e9` is -inf, not an error
   }
