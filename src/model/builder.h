@@ -6,6 +6,7 @@
 //
 // Each call is checked at once, on tensors without memory, so its result has a type and a bad
 // file fails with the op's own message. Small results that depend on no input become constants.
+// While a builder lives, it also takes the nodes that this thread's terms (terms.h) make.
 
 #include <concepts>
 #include <memory>
@@ -36,9 +37,9 @@ class Builder {
   Builder& operator=(const Builder&) = delete;
   ~Builder();
 
-  // `dim_names` may name the kDynamic sizes: see Input.
+  // `dim_names` may name the kDynamic sizes: see Input. An example that does not fit is ignored.
   ValueId add_input(std::string name, DType dtype, Shape sizes,
-                    std::vector<std::string> dim_names = {});
+                    std::vector<std::string> dim_names = {}, Shape example = {});
   ValueId add_weight(std::string name, Tensor tensor, Weight::Kind kind = Weight::Kind::kParameter);
   ValueId add_constant(Tensor tensor);
   void add_output(std::string name, ValueId value);

@@ -1,18 +1,21 @@
 #pragma once
 
 // A portable model: a straight list of calls to registered ops, none of which writes to its
-// arguments. The tracer and the readers of files make one; the runner and the writers take one.
+// arguments (an op such as `normal_` stands for its effect on a copy). The tracer and the readers
+// of files make one; the runner and the writers take one.
 //
 // A size is a value like any other: `size_as_tensor(x, 0)` gives a 0-dim int64 tensor, `add` or
 // `floor_divide` compute on it, and a node may take the outcome wherever its op takes a number.
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
 
+#include "base/function_ref.h"
 #include "ops/support/registry.h"
 
 namespace trivet::model {
@@ -76,6 +79,7 @@ struct Node {
 
   // Every value that the arguments mention.
   std::vector<ValueId> operands() const;
+  void replace_operands(FunctionRef<ValueId(ValueId)> replacement);
 };
 
 class NotFixed : public Error {
@@ -114,8 +118,8 @@ struct Update {
 struct Model {
   std::vector<ValueType> values;
   std::vector<Input> inputs;
-  std::vector<Weight> weights;
-  std::vector<Node> nodes;  // each after those whose results it takes
+  std::vector<Weight> weights;  // in the order of their values
+  std::vector<Node> nodes;      // each after those whose results it takes
   std::vector<Output> outputs;
   std::vector<Update> updates;
   // Text that a file keeps as it is, such as how Python nests the outputs.
@@ -124,15 +128,28 @@ struct Model {
   const ValueType& type(ValueId value) const { return values[static_cast<size_t>(value)]; }
   ValueType& type(ValueId value) { return values[static_cast<size_t>(value)]; }
   ValueId add_value(ValueType type);
+  ValueId add_weight(std::string name, Tensor tensor, Weight::Kind kind);
+  ValueId add_constant(Tensor tensor);
   // Null for a value that is not a weight.
   const Weight* find_weight(ValueId value) const;
 };
 
+inline size_t index_of(ValueId value) { return static_cast<size_t>(value); }
+
+// Drops the nodes that no `needed` value comes from, and adds the others' operands to those.
+void remove_unused(std::vector<Node>& nodes, std::set<ValueId>& needed);
 // Drops the nodes and the constants that no output or update needs.
 void remove_unused(Model& model);
+
+// Gives the input dims of this name the size that they had in the example.
+void make_static(Model& model, const std::string& name);
+// One for each weight. Inputs follow the weights to another floating-point dtype.
+void replace_weights(Model& model, TensorList tensors);
 
 // One line for each input, weight, node and output.
 std::string to_string(const Model& model);
 std::string to_string(const ValueType& type);
+// " (net.py:12)", or nothing for an unknown location.
+std::string where_in_program(const std::string& location);
 
 }  // namespace trivet::model

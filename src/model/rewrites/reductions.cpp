@@ -1,0 +1,108 @@
+#include <cmath>
+
+#include "model/rewrites/rewrites.h"
+
+namespace trivet::model {
+namespace {
+
+using A = const Arguments&;
+
+// No dims mean all.
+Shape reduced_dims(A a) {
+  const Shape dims = a.node.has("dim") ? a.node.integers("dim") : Shape();
+  return dims.empty() ? all_dims(a.x.rank()) : wrap_dims(dims, a.x.rank());
+}
+
+Term reduced(const char* op, const Term& x, A a) {
+  return call(op, {x, reduced_dims(a), a.node.has("keepdim") && a.node.flag("keepdim")});
+}
+
+Term reduced_count(A a) {
+  Terms sizes;
+  for (const int64_t dim : reduced_dims(a)) sizes.push_back(a.x.size(dim));
+  return product_of(sizes);
+}
+
+Term widened(A a) { return converted(a.x, a.result().dtype); }
+
+Term variance(A a) {
+  const Term deviation = a.x - call("mean", {a.x, reduced_dims(a), true});
+  const Term correction = a.node.has("correction") ? a["correction"] : int{a["unbiased"].flag()};
+  return reduced("sum", deviation * deviation, a) / (reduced_count(a) - correction);
+}
+
+Term deviation(A a) { return call("sqrt", {variance(a)}); }
+
+Term vector_norm(A a) {
+  const double order = a.node.real("ord");
+  const Term x = widened(a);
+  if (order == 2) return call("sqrt", {reduced("sum", x * x, a)});
+  if (order == 0) return reduced("sum", converted(call("ne", {x, 0}), x.dtype()), a);
+  const Term magnitude = call("abs", {x});
+  if (std::isinf(order)) return reduced(order > 0 ? "amax" : "amin", magnitude, a);
+  if (order == 1) return reduced("sum", magnitude, a);
+  return call("pow", {reduced("sum", call("pow", {magnitude, order}), a), 1 / order});
+}
+
+Term logsumexp(A a) {
+  const Term x = widened(a);
+  const Term largest = call("amax", {x, reduced_dims(a), true});
+  const Term shift = call("where", {call("isinf", {largest}), 0, largest});
+  const Term total = reduced("sum", call("exp", {x - shift}), a);
+  return call("log", {total}) + call("reshape_as", {shift, total});
+}
+
+Term count_nonzero(A a) {
+  return reduced("sum", converted(converted(a.x, DType::kBool), DType::kInt64), a);
+}
+
+Term extreme(A a) {
+  const bool is_max = a.node.name() == "max";
+  if (!a.node.takes("dim")) return {};
+  return Terms{call(is_max ? "amax" : "amin", {a.x, a["dim"], a["keepdim"]}),
+               call(is_max ? "argmax" : "argmin", {a.x, a["dim"], a["keepdim"]})};
+}
+
+Term argmax(A a) {
+  if (a.node.has("dim")) return {};
+  const Term position = call("argmax", {reshaped(a.x, {-1}), 0});
+  return call("reshape", {position, a.result().sizes});
+}
+
+Term softmax(A a) {
+  const Term x = widened(a);
+  const Term shifted = x - call("amax", {x, a["dim"], true});
+  const Term weights = call("exp", {shifted});
+  const Term total = call("sum", {weights, a["dim"], true});
+  return a.node.name() == "softmax" ? weights / total : shifted - call("log", {total});
+}
+
+Term sort(A a) { return call("topk", {a.x, a.x.size(a.dim()), a["dim"], a["descending"]}); }
+
+constexpr auto kRewrites = std::to_array<Rewrite>({
+    {"sum",
+     [](A a) { return a.x.dtype() == a.result().dtype ? Term() : reduced("sum", widened(a), a); }},
+    {"mean", [](A a) { return reduced("sum", widened(a), a) / reduced_count(a); }},
+    {"amin", [](A a) { return -reduced("amax", -a.x, a); }},
+    {"argmax", argmax},
+    {"argmin", [](A a) { return call("argmax", {-a.x, a["dim"], a["keepdim"]}); }},
+    {"max min", extreme},
+    {"count_nonzero", count_nonzero},
+    {"any", [](A a) { return call("gt", {count_nonzero(a), 0}); }},
+    {"all", [](A a) { return call("eq", {count_nonzero(a), reduced_count(a)}); }},
+    {"var", variance},
+    {"std", deviation},
+    {"var_mean", [](A a) -> Term { return Terms{variance(a), reduced("mean", a.x, a)}; }},
+    {"std_mean", [](A a) -> Term { return Terms{deviation(a), reduced("mean", a.x, a)}; }},
+    {"vector_norm", vector_norm},
+    {"logsumexp", logsumexp},
+    {"softmax log_softmax", softmax},
+    {"sort", sort},
+    {"argsort", [](A a) { return sort(a).items()[1]; }},
+});
+
+}  // namespace
+
+List<Rewrite> reduction_rewrites() { return kRewrites; }
+
+}  // namespace trivet::model
