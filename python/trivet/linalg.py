@@ -62,6 +62,8 @@ def _on_host(name: str, *tensors: Tensor, **options: Any) -> Any:
     def to_tensor(array: Any) -> Tensor:
         return _C.tensor(np.asarray(array), dtype=tensors[0].dtype, device=tensors[0].device)
 
+    for tensor in tensors:
+        _C.freeze(tensor, f"linalg.{name}", False)
     try:
         with np.errstate(all="ignore"):
             result = getattr(np.linalg, name)(*(x.numpy(force=True) for x in tensors), **options)

@@ -6,12 +6,14 @@
 #include "kernel/host.h"
 #include "kernel/pending_work.h"
 #include "kernel/submit.h"
+#include "ops/factory.h"
 #include "ops/metadata.h"
 #include "python/module.h"
 #include "python/numbers.h"
 #include "python/numpy.h"
 #include "python/size.h"
 #include "python/tensor_object.h"
+#include "python/tracing.h"
 #include "python/values.h"
 
 namespace trivet::python {
@@ -134,6 +136,23 @@ Tensor copy_of(const Operand& source, DType dtype, DeviceId device) {
   return copy;
 }
 
+Tensor copy_of_data(nb::handle data, const TensorOptions& options) {
+  if (is_tensor(data)) {
+    const Tensor& source = tensor_of(data);
+    return copy_of(source.operand(), options.dtype.value_or(source.dtype()),
+                   resolve(options.device.value_or(source.device())));
+  }
+  const DeviceId device = options.resolved_device();
+  if (is_ndarray(data)) {
+    const Operand source = array_elements(data);
+    return copy_of(source, options.dtype.value_or(source.dtype), device);
+  }
+  const Shape sizes = measure(data);
+  Tensor result = Tensor::empty(sizes, options.dtype ? *options.dtype : dtype_of_data(data), kCpu);
+  NestedWriter(result.operand()).write(data);
+  return device.is_cpu() ? result : copy_of(result.operand(), result.dtype(), device);
+}
+
 Tensor make_tensor(nb::handle data, nb::handle dtype, nb::handle device, bool requires_grad,
                    bool /*pin_memory*/) {
   const OpScope scope("tensor");
@@ -156,6 +175,7 @@ nb::object to_nested_list(const std::byte*& element, DType dtype, IntList sizes)
 }
 
 nb::object to_list(const Tensor& tensor) {
+  if (is_tracing()) trace_reading(tensor, "tolist()");
   const Operand& source = tensor.operand();
   wait_to_read(*source.storage);  // outside the scope, as it is the program that reads
   const OpScope scope("tolist");
@@ -174,20 +194,9 @@ DType dtype_of_data(nb::handle data) {
 }
 
 Tensor tensor_from_data(nb::handle data, const TensorOptions& options) {
-  if (is_tensor(data)) {
-    const Tensor& source = tensor_of(data);
-    return copy_of(source.operand(), options.dtype.value_or(source.dtype()),
-                   resolve(options.device.value_or(source.device())));
-  }
-  const DeviceId device = options.resolved_device();
-  if (is_ndarray(data)) {
-    const Operand source = array_elements(data);
-    return copy_of(source, options.dtype.value_or(source.dtype), device);
-  }
-  const Shape sizes = measure(data);
-  Tensor result = Tensor::empty(sizes, options.dtype ? *options.dtype : dtype_of_data(data), kCpu);
-  NestedWriter(result.operand()).write(data);
-  return device.is_cpu() ? result : copy_of(result.operand(), result.dtype(), device);
+  Tensor result = copy_of_data(data, options);
+  if (is_tracing()) trace_data(data, result);
+  return result;
 }
 
 Tensor legacy_tensor(const nb::tuple& arguments, const TensorOptions& options) {
@@ -218,7 +227,9 @@ Tensor legacy_tensor(const nb::tuple& arguments, const TensorOptions& options) {
     sizes.push_back(*size);
   }
   if (arguments.empty()) sizes.push_back(0);
-  return Tensor::empty(sizes, dtype, options.resolved_device());
+  ComingCalls coming;
+  if (is_tracing()) coming.add("empty", {{"size", nb::tuple(given_sizes)}});
+  return empty(sizes, {dtype, options.resolved_device()});
 }
 
 void bind_from_data(nb::module_& module) {

@@ -23,6 +23,8 @@ void bind_autograd(nb::module_& module);
 void bind_autocast(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_model(nb::module_& module);
+void bind_tracing(nb::module_& module);
 void bind_settings(nb::module_& module);
 
 }  // namespace trivet::python

@@ -3,6 +3,7 @@
 #include "kernel/host.h"
 #include "python/numpy.h"
 #include "python/tensor_object.h"
+#include "python/tracing.h"
 
 namespace trivet::python {
 namespace {
@@ -39,6 +40,7 @@ std::optional<int64_t> to_int(nb::handle object, Numbers numbers) {
     return value;
   }
   if (is_tensor(object)) return int_of_tensor(tensor_of(object), numbers);
+  if (is_traced_number(object)) return to_int(plain_number(object), numbers);
   if (PyIndex_Check(given) == 0 || to_bool(object).has_value()) return std::nullopt;
   PyObject* index = PyNumber_Index(given);
   if (index == nullptr && PyErr_ExceptionMatches(PyExc_TypeError) != 0) {
@@ -68,6 +70,7 @@ std::optional<Scalar> to_scalar(nb::handle object, Numbers numbers) {
     if (numbers == Numbers::kOnly || tensor.dim() != 0 || tensor.requires_grad()) return {};
     return read_scalar(tensor.operand());
   }
+  if (is_traced_number(object)) return to_scalar(plain_number(object), numbers);
   if (PyComplex_Check(given)) {
     return Scalar::complex(PyComplex_RealAsDouble(given), PyComplex_ImagAsDouble(given));
   }

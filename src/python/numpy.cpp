@@ -7,6 +7,7 @@
 #include "python/numbers.h"
 #include "python/storage.h"
 #include "python/tensor_object.h"
+#include "python/tracing.h"
 #include "python/values.h"
 #include "tensor/modes.h"
 
@@ -112,6 +113,7 @@ nb::object to_array(const Tensor& tensor) {
       "Can't call numpy() on Tensor that requires grad. Use tensor.detach().numpy() instead.");
   TRIVET_CHECK_TYPE(tensor.dtype() != DType::kBFloat16,
                     "NumPy has no bfloat16; use Tensor.float() first");
+  if (is_tracing()) trace_reading(tensor, "numpy()");
   const nb::object array_class = nb::module_::import_("numpy").attr("ndarray");
   const char* dtype = info(tensor.dtype()).name;
   if (tensor.numel() == 0) return array_class(to_tuple(tensor.sizes()), dtype);

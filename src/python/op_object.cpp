@@ -59,6 +59,15 @@ nb::object run(const Overload& overload, BoundCall& call, const Arguments& argum
   return overload.named_tuple != nullptr ? as_handle(overload.named_tuple)(object) : object;
 }
 
+[[gnu::cold]] nb::object run_traced(const Overload& overload, BoundCall& call,
+                                    const Arguments& arguments) {
+  const std::string_view name = overload.signature.op().name;
+  if (name == "numel") return traced_shape(unbox<Tensor>(call.boxes[0])).attr("numel")();
+  ComingCalls coming;
+  coming.add(name, overload.signature.numbers_in(arguments));
+  return run(overload, call, arguments);
+}
+
 [[noreturn]] void refuse(nb::handle op, const Arguments& arguments) {
   const std::vector<Overload>& overloads = overloads_of(op);
   std::string message = fmt::format("{}():", nb::str(op.attr("__name__")).c_str());
@@ -191,7 +200,8 @@ nb::object try_op(nb::handle op, const Arguments& arguments) {
   for (const Numbers numbers : {Numbers::kOnly, Numbers::kOrTensors}) {
     for (const Overload& overload : overloads_of(op)) {
       BoundCall call;
-      if (!overload.signature.bind(arguments, numbers, call)) return run(overload, call, arguments);
+      if (overload.signature.bind(arguments, numbers, call)) continue;
+      return is_tracing() ? run_traced(overload, call, arguments) : run(overload, call, arguments);
     }
   }
   return {};

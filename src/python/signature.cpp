@@ -69,6 +69,18 @@ const Option* find_option(PyObject* name) {
 constexpr Parameter kOneOut{"out", BoxType::kTensor};
 constexpr Parameter kSeveralOuts{"out", BoxType::kTensorList};
 
+bool takes_as_numbers(const Parameter& parameter, nb::handle value) {
+  switch (parameter.type) {
+    case BoxType::kTensorOrScalar: return !is_tensor(value);
+    case BoxType::kScalar:
+    case BoxType::kInt:
+    case BoxType::kFloat:
+    case BoxType::kIntList:
+    case BoxType::kFloatList: return true;
+    default: return false;
+  }
+}
+
 std::string describe_value(nb::handle value) {
   if (!is_list_or_tuple(value) || nb::len(value) == 0) return class_of(value);
   std::vector<std::string_view> kinds;
@@ -144,6 +156,27 @@ std::optional<Mismatch> Signature::bind(const Arguments& arguments, Numbers numb
     }
   }
   return std::nullopt;
+}
+
+std::vector<ComingCalls::Argument> Signature::numbers_in(const Arguments& arguments) const {
+  const size_t taken = std::min(arguments.positional.size(), positional_count_);
+  Given given(arguments.positional.begin(), arguments.positional.begin() + taken);
+  given.resize(slots_.size(), nullptr);
+  BoundCall unused;
+  unused.boxes.resize(op_->parameters.size(), TensorOptions());
+  bind_keywords(arguments, given, unused);
+  std::vector<ComingCalls::Argument> numbers;
+  for (size_t i = 0; i < slots_.size(); ++i) {
+    const Parameter& parameter = *slots_[i].parameter;
+    if (given[i] == nullptr || !takes_as_numbers(parameter, given[i])) continue;
+    numbers.push_back({parameter.name, nb::borrow(given[i])});
+    if (i + 1 == taken && spreads_last(arguments)) {
+      nb::list items;
+      for (PyObject* item : arguments.positional.drop_first(i)) items.append(nb::handle(item));
+      numbers.back().value = items;
+    }
+  }
+  return numbers;
 }
 
 std::optional<Mismatch> Signature::bind_keywords(const Arguments& arguments, Given& given,

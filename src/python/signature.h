@@ -8,6 +8,7 @@
 #include "ops/support/registry.h"
 #include "python/arguments.h"
 #include "python/numbers.h"
+#include "python/tracing.h"
 
 namespace trivet::python {
 
@@ -33,6 +34,8 @@ class Signature {
 
   const Op& op() const { return *op_; }
   std::optional<Mismatch> bind(const Arguments& arguments, Numbers numbers, BoundCall& call) const;
+  // Of a call that fits: the arguments that it gives for numbers and for lists of them.
+  std::vector<ComingCalls::Argument> numbers_in(const Arguments& arguments) const;
   std::string describe(const Mismatch& mismatch, const Arguments& arguments) const;
 
  private:

@@ -2,6 +2,7 @@
 
 #include "python/module.h"
 #include "python/numbers.h"
+#include "python/tracing.h"
 
 namespace trivet::python {
 namespace {
@@ -22,7 +23,7 @@ Shape items_of(nb::handle iterable) {
 // Takes what a slot of tuple returned.
 PyObject* keep_type(PyObject* result) {
   if (result == nullptr || !PyTuple_Check(result)) return result;
-  return guarded([&] { return make_size(items_of(nb::steal(result))); });
+  return guarded([&] { return size_from(nb::steal(result)); });
 }
 
 PyObject* construct(PyTypeObject* /*type*/, PyObject* arguments, PyObject* keywords) {
@@ -64,6 +65,16 @@ std::array<PyMethodDef, 3> methods{{
 }  // namespace
 
 nb::object make_size(IntList sizes) { return to_tuple(sizes, size_type); }
+
+nb::object size_from(nb::handle iterable) {
+  const nb::tuple items(iterable);
+  nb::object size = make_size(items_of(items));
+  for (size_t i = 0; is_tracing() && i < items.size(); ++i) {
+    if (!is_traced_number(items[i])) continue;
+    PyTuple_SetItem(size.ptr(), static_cast<Py_ssize_t>(i), nb::object(items[i]).release().ptr());
+  }
+  return size;
+}
 
 bool is_size(nb::handle object) { return Py_TYPE(object.ptr()) == size_type; }
 

@@ -8,6 +8,8 @@
 namespace trivet::python {
 
 nb::object make_size(IntList sizes);
+// Of an iterable of ints, of which traced ones stay traced.
+nb::object size_from(nb::handle iterable);
 bool is_size(nb::handle object);
 
 }  // namespace trivet::python

@@ -7,6 +7,7 @@
 #include "python/numpy.h"
 #include "python/overrides.h"
 #include "python/tensor_object.h"
+#include "python/tracing.h"
 
 namespace trivet::python {
 namespace {
@@ -16,6 +17,7 @@ using Subscripts = SmallVector<Subscript, 4>;
 // Saturates, as Python's own slices do.
 std::optional<int64_t> to_bound(PyObject* bound) {
   if (bound == Py_None) return std::nullopt;
+  if (is_traced_number(bound)) return to_bound(plain_number(bound).ptr());
   const Py_ssize_t value = PyNumber_AsSsize_t(bound, nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
   return value;
@@ -61,10 +63,23 @@ bool lists_subscripts(nb::handle key) {
   });
 }
 
-Subscripts to_subscripts(nb::handle key, const Tensor& input) {
+// Mirrors the calls that `get_item` makes for a subscript.
+void announce(nb::handle item, const Subscript& subscript, ComingCalls& coming) {
+  const auto* index = std::get_if<Tensor>(&subscript);
+  if (std::holds_alternative<int64_t>(subscript) || (index != nullptr && is_position(*index))) {
+    coming.add("select", {{"index", nb::borrow(item)}});
+  } else if (const auto* range = std::get_if<Slice>(&subscript); range && !range->takes_all()) {
+    coming.add(
+        "slice",
+        {{"start", item.attr("start")}, {"end", item.attr("stop")}, {"step", item.attr("step")}});
+  }
+}
+
+Subscripts to_subscripts(nb::handle key, const Tensor& input, ComingCalls& coming) {
   Subscripts subscripts;
   const auto add = [&](nb::handle item) {
     subscripts.push_back(to_subscript(item, input));
+    if (is_tracing()) announce(item, subscripts.back(), coming);
     return true;
   };
   lists_subscripts(key) ? all_items(key, add) : add(key);
@@ -73,6 +88,7 @@ Subscripts to_subscripts(nb::handle key, const Tensor& input) {
 
 TensorOrScalar to_value(nb::handle value, const Tensor& input) {
   if (is_tensor(value)) return tensor_of(value);
+  if (is_traced_number(value)) return tensor_from_data(value, TensorOptions::like(input));
   if (const auto number = to_scalar(value, Numbers::kOnly)) return *number;
   fail(ErrorKind::kType, "can't assign a {} to a tensor of {}", class_of(value), input.dtype());
 }
@@ -82,7 +98,8 @@ PyObject* read(PyObject* self, PyObject* key) {
     nb::object overridden = call_method_override("__getitem__", {{self, key}});
     if (overridden.is_valid()) return overridden;
     const Tensor& input = tensor_of(self);
-    return wrap(get_item(input, to_subscripts(key, input)), result_class({self}));
+    ComingCalls coming;
+    return wrap(get_item(input, to_subscripts(key, input, coming)), result_class({self}));
   });
 }
 
@@ -91,7 +108,9 @@ int write(PyObject* self, PyObject* key, PyObject* value) {
     TRIVET_CHECK_TYPE(value != nullptr, "a tensor's items cannot be deleted");
     if (!call_method_override("__setitem__", {{self, key, value}}).is_valid()) {
       const Tensor& input = tensor_of(self);
-      set_item(input, to_subscripts(key, input), to_value(value, input));
+      ComingCalls coming;
+      const Subscripts subscripts = to_subscripts(key, input, coming);
+      set_item(input, subscripts, to_value(value, input));
     }
     return 0;
   });
@@ -100,6 +119,7 @@ int write(PyObject* self, PyObject* key, PyObject* value) {
 Py_ssize_t length(PyObject* self) {
   return guarded_number([&]() -> Py_ssize_t {
     TRIVET_CHECK_TYPE(tensor_of(self).dim() > 0, "len() of a 0-d tensor");
+    if (is_tracing()) trace_length(tensor_of(self));
     return tensor_of(self).sizes()[0];
   });
 }

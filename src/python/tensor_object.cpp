@@ -9,6 +9,7 @@
 #include "python/node_object.h"
 #include "python/numbers.h"
 #include "python/size.h"
+#include "python/tracing.h"
 #include "python/values.h"
 
 namespace trivet::python {
@@ -104,7 +105,9 @@ int setter(PyObject* self, PyObject* value, void* /*closure*/) {
   });
 }
 
-nb::object shape(const Tensor& self) { return make_size(self.sizes()); }
+nb::object shape(const Tensor& self) {
+  return is_tracing() ? traced_shape(self) : make_size(self.sizes());
+}
 nb::object ndim(const Tensor& self) { return nb::int_(self.dim()); }
 nb::object dtype(const Tensor& self) { return to_python(self.dtype()); }
 nb::object device(const Tensor& self) { return to_python(self.device()); }
@@ -139,7 +142,7 @@ nb::object size(const Tensor& self, nb::handle dim) {
   if (dim.is_none()) return shape(self);
   const std::optional<int64_t> index = to_int(dim, Numbers::kOrTensors);
   TRIVET_CHECK_TYPE(index, "size(): argument 'dim' must be int, not {}", class_of(dim));
-  return nb::int_(self.size(*index));
+  return is_tracing() ? traced_size(self, *index) : nb::int_(self.size(*index));
 }
 
 nb::object make_subclass(nb::handle type, const Tensor& data, bool requires_grad) {
