@@ -65,6 +65,30 @@ def assigning_a_tensor_sets_the_data():
     return block.scale.name, block.scale.value(), raised(setattr, block, "scale", 1)
 
 
+def a_list_of_parameters_is_no_member():
+    def new(*given):
+        return [ms.Parameter(floats(1), name) for name in given]
+
+    cell = nn.Cell()
+    cell.listed, cell.tupled, cell.sizes = new("a", "b"), ms.ParameterTuple(new("c")), [1, 2]
+    return names(cell), names(nn.SequentialCell(cell))
+
+
+class Named(nn.Cell):
+    def __init__(self):
+        super().__init__()
+        self.cast, self.body = nn.Identity(), nn.ReLU()
+        self.bias = None
+        self.bias = ms.Parameter(floats(1))
+
+
+def members_may_be_replaced():
+    cell = Named()
+    cell.body = dense()
+    cell.bias = ms.Parameter(floats(2), "other")
+    return names(cell), list(cell.name_cells())
+
+
 def modes_reach_every_cell():
     block = Block()
     return block.training, block.set_train().norm.training, block.set_train(False).norm.training
@@ -138,6 +162,8 @@ report(
         wrappers_keep_names,
         containers_keep_their_prefix_as_they_change,
         assigning_a_tensor_sets_the_data,
+        a_list_of_parameters_is_no_member,
+        members_may_be_replaced,
         modes_reach_every_cell,
         copies_are_independent,
         state_dicts_load,

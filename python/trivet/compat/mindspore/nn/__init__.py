@@ -3,7 +3,7 @@
 # ruff: noqa: F401, F403
 
 from .... import _lazy
-from .cell import Cell
+from .cell import Cell, no_init_parameters
 from .dynamic_lr import (
     cosine_decay_lr,
     exponential_decay_lr,

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import trivet
 from trivet.utils.hooks import RemovableHandle, add_hook
 
-from .. import _checks
+from .. import _checks, ops
 from ..common.dtype import bfloat16, float16, float32
 from ..common.parameter import DEFAULT_NAME, Parameter, ParameterTuple
 from . import _calling
@@ -88,6 +89,8 @@ class Cell:
         for members in (own["_params"], own["_cells"]):
             if name in members:
                 return members[name]
+        if name == "cast":  # older releases gave every cell one, and programs rely on it
+            return ops.cast
         raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -143,7 +146,8 @@ class Cell:
     def _insert(self, members: dict[str, Any], kind: type, name: str, member: Any) -> None:
         if member is not None and not isinstance(member, kind):
             raise TypeError(f"{name!r} must be a {kind.__name__}, got {type(member).__name__}")
-        if not name or (name not in members and hasattr(self, name)):
+        is_used = any(name in each for each in (self.__dict__, self._params, self._cells))
+        if not name or (name not in members and (is_used or hasattr(type(self), name))):
             raise KeyError(f"the name {name!r} is empty, or {self.cls_name} uses it already")
         members[name] = member
 
@@ -317,6 +321,11 @@ class Cell:
             return f"{self.cls_name}({''.join(lines)})"
         lines += [f"({name}): {cell!r}" for name, cell in self._cells.items()]
         return "\n".join([f"{self.cls_name}(", *lines]).replace("\n", "\n  ") + "\n)"
+
+
+def no_init_parameters() -> AbstractContextManager[None]:
+    """Only a saving of time for networks that will be loaded, so they are initialized anyway."""
+    return nullcontext()
 
 
 def _joined(path: str, name: str) -> str:

@@ -64,6 +64,7 @@ from .normalization import (
     InstanceNorm2d,
     InstanceNorm3d,
     LayerNorm,
+    SyncBatchNorm,
 )
 from .padding import (
     ConstantPad1d,

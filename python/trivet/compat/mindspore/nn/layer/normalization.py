@@ -69,6 +69,15 @@ class BatchNorm2d(_BatchNorm):
     _ranks = (4,)
 
 
+class SyncBatchNorm(_BatchNorm):
+    """There is one process, so its batch is the whole batch."""
+
+    _ranks = (2, 3, 4, 5)
+
+    def __init__(self, *args: Any, process_groups: Any = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+
+
 class BatchNorm3d(Cell):
     """Checkpoints hold its parameters under `bn2d`."""
 

@@ -13,6 +13,7 @@ from ... import _checks
 from ...common.dtype import float32, int32
 from ...common.parameter import Parameter, ParameterTuple
 from ...common.tensor import Tensor
+from ...ops.composite import HyperMap, Map
 from ..cell import Cell
 from ..layer.container import CellList
 from ..learning_rate_schedule import LearningRateSchedule
@@ -179,6 +180,8 @@ class Optimizer(Cell):
         return rate.learning_rate if isinstance(rate, _Rate) else rate
 
     # For optimizers that programs write themselves. Those here do the same within their one pass.
+
+    hyper_map, map_ = HyperMap(), Map()
 
     def decay_weight(self, gradients: Any) -> tuple[Any, ...]:
         decays = self.get_weight_decay()
