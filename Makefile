@@ -23,7 +23,7 @@ build: configure ## Build the library, the Python package and build/bin/trivet (
 
 demo: build ## Train ResNet-50 for about a minute (DATA=DIR: on CIFAR-10)
 	@$(if $(DATA),true,$(SETUP) dataset)
-	build/bin/trivet run examples/train_resnet50.py $(if $(DATA),--data "$(patsubst ~/%,$(HOME)/%,$(DATA))")
+	build/bin/trivet run examples/train_resnet50_torch.py $(if $(DATA),--data "$(patsubst ~/%,$(HOME)/%,$(DATA))")
 
 test: lint build ## Run the linters and every test
 	@$(SETUP) test

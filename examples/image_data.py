@@ -1,8 +1,10 @@
 """Reads CIFAR-10 (binary or Python release) or Fashion-MNIST as 3x32x32 byte images."""
 
+import argparse
 import gzip
 import pickle
 import warnings
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +24,11 @@ class DataError(Exception):
 class Split:
     images: np.ndarray
     labels: np.ndarray
+
+    def fingerprint(self) -> str:
+        """The same wherever the files lie, and for both releases of CIFAR-10."""
+        checksum = zlib.crc32(self.labels, zlib.crc32(self.images))
+        return f"of {len(self.labels)} images with checksum {checksum:08x}"
 
 
 def read_cifar_binary(path: Path) -> Split:
@@ -107,4 +114,14 @@ def load(folder: Path) -> tuple[str, Split, Split]:
     raise DataError(
         f"no CIFAR-10 in {folder}: expected data_batch_1.bin and test_batch.bin (binary release), "
         "or data_batch_1 and test_batch (Python release)"
+    )
+
+
+def add_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--data",
+        type=Path,
+        default=FASHION_MNIST,
+        metavar="DIR",
+        help="a folder with CIFAR-10, binary or Python release (default: Debian's Fashion-MNIST)",
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from launcher import ROOT, command, output_of
 
-DEMO = ROOT / "examples/train_resnet50.py"
+DEMO = ROOT / "examples/train_resnet50_torch.py"
 IMAGES = np.random.default_rng(0).integers(0, 256, (4, 3, 32, 32), np.uint8)
 LABELS = [3, 0, 9, 1]
 

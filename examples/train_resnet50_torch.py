@@ -7,7 +7,6 @@ import argparse
 import itertools
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import image_data
 import torch
@@ -102,13 +101,7 @@ def accuracy(model: nn.Module, data: TensorDataset) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--data",
-        type=Path,
-        default=image_data.FASHION_MNIST,
-        metavar="DIR",
-        help="a folder with CIFAR-10, binary or Python release (default: Debian's Fashion-MNIST)",
-    )
+    image_data.add_flag(parser)
     parser.add_argument("--seconds", type=float, default=60, help="training time (default: 60)")
     args = parser.parse_args()
     if not args.seconds > 0:
