@@ -116,6 +116,13 @@ def hooks_change_inputs_and_outputs():
     return hooked, cell(x)
 
 
+def hooks_see_and_change_gradients():
+    cell, seen = with_drawn_weights(dense()), []
+    cell.register_backward_pre_hook(lambda cell, of_outputs: (of_outputs[0] * 2,))
+    cell.register_backward_hook(lambda cell, *gradients: seen.append(gradients))
+    return ms.grad(cell, 0, cell.weight)(floats(1, 2)), seen
+
+
 class Rounding(nn.Cell):
     def construct(self, x, y):
         return (x * y).floor()
@@ -168,6 +175,7 @@ report(
         copies_are_independent,
         state_dicts_load,
         hooks_change_inputs_and_outputs,
+        hooks_see_and_change_gradients,
         bprop_replaces_the_gradient,
         fixed_initializers,
         random_initializers,

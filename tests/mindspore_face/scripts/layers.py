@@ -12,6 +12,7 @@ Softmax2d GELU"""
 CASES = """
 # MindSpore's CPU kernel for this one's gradient is wrong below zero.
 nn.SeLU()(floats(6))
+nn.Softmax((0,))(floats(2, 2))
 run(nn.GELU(False), floats(5))
 run(nn.Threshold(0.1, 2.0), floats(5))
 run(nn.PReLU(3), floats(2, 3, 2))
@@ -68,6 +69,8 @@ run(nn.BatchNorm2d(3), floats(2, 3, 2, 2))
 run(nn.BatchNorm2d(3).set_train(), floats(2, 3, 2, 2))
 run(nn.BatchNorm2d(3, 1e-3, 0.5, False, use_batch_statistics=True), floats(2, 3, 2, 2))
 run(nn.BatchNorm1d(3).set_train(), floats(4, 3))
+# A lone sample turns MindSpore's moving variance into NaN, so that is left out.
+run(nn.BatchNorm1d(3, 0.1).set_train(), floats(1, 3))[:3]
 run(nn.BatchNorm3d(2).set_train(), floats(2, 2, 2, 2, 2))
 run(nn.LayerNorm([4]), floats(2, 3, 4))
 run(nn.LayerNorm((3, 4), 1, 1), floats(2, 3, 4))

@@ -3,7 +3,7 @@
 # ruff: noqa: F401, F403
 
 from .... import _lazy
-from .cell import Cell, no_init_parameters
+from .cell import Cell
 from .dynamic_lr import (
     cosine_decay_lr,
     exponential_decay_lr,
@@ -25,6 +25,7 @@ from .learning_rate_schedule import (
 )
 from .loss import *
 from .optim import *
+from .utils import no_init_parameters
 from .wrap import *
 
 __getattr__ = _lazy.importer(

@@ -1,4 +1,4 @@
-"""The two ways in which a cell's call differs from calling `construct`."""
+"""The ways in which a cell's call differs from calling `construct`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import trivet
 from trivet import _C, _autocast
 
 from ..common.dtype import float32
-from ..common.tensor import Tensor
+from ..common.tensor import Tensor, map_tensors
 
 
 def cast_floats(value: Any, dtype: Any) -> Any:
@@ -65,6 +65,11 @@ class _Bprop(trivet.autograd.Function):
 
 def _as_face(tensor: trivet.Tensor) -> Any:
     return tensor if isinstance(tensor, Tensor) else tensor.as_subclass(Tensor)
+
+
+def on_face_tensors(hook: Callable[..., Any]) -> Callable[..., Any]:
+    """The backward pass computes with plain tensors, and a cell's hook expects MindSpore's."""
+    return lambda *args: hook(*map_tensors(_as_face, args))
 
 
 def call_with_bprop(cell: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import trivet
+from trivet.nn.modules._backward_hooks import BackwardHooks
 from trivet.utils.hooks import RemovableHandle, add_hook
 
 from .. import _checks, ops
@@ -39,6 +39,8 @@ class Cell:
         self._buffers: dict[str, bool] = {}  # whether each is part of the state dict
         self._forward_pre_hook: dict[int, Callable[..., Any]] = OrderedDict()
         self._forward_hook: dict[int, Callable[..., Any]] = OrderedDict()
+        self._backward_pre_hook: dict[int, Callable[..., Any]] = OrderedDict()
+        self._backward_hook: dict[int, Callable[..., Any]] = OrderedDict()
         self._auto_prefix = auto_prefix
         self._flags: dict[str, Any] = {}
         self.add_flags(**(flags or {}))
@@ -63,10 +65,17 @@ class Cell:
         for hook in tuple(self._forward_pre_hook.values()):
             if (changed := hook(self, args)) is not None:
                 args = changed if isinstance(changed, tuple) else (changed,)
+        watch = None
+        if self._backward_pre_hook or self._backward_hook:
+            hooks = [*self._backward_pre_hook.values()], [*self._backward_hook.values()]
+            watch = BackwardHooks(self, *(list(map(_calling.on_face_tensors, h)) for h in hooks))
+            args = watch.watch_inputs(args)
         if hasattr(type(self), "bprop"):
             output = _calling.call_with_bprop(self, args, kwargs)
         else:
             output = self.construct(*args, **kwargs)
+        if watch is not None:
+            output = watch.watch_outputs(output)
         for hook in tuple(self._forward_hook.values()):
             if (changed := hook(self, args, output)) is not None:
                 output = changed
@@ -77,6 +86,12 @@ class Cell:
 
     def register_forward_hook(self, hook_fn: Callable[..., Any]) -> RemovableHandle:
         return add_hook(self._forward_hook, hook_fn)
+
+    def register_backward_pre_hook(self, hook_fn: Callable[..., Any]) -> RemovableHandle:
+        return add_hook(self._backward_pre_hook, hook_fn)
+
+    def register_backward_hook(self, hook_fn: Callable[..., Any]) -> RemovableHandle:
+        return add_hook(self._backward_hook, hook_fn)
 
     # Members
 
@@ -321,11 +336,6 @@ class Cell:
             return f"{self.cls_name}({''.join(lines)})"
         lines += [f"({name}): {cell!r}" for name, cell in self._cells.items()]
         return "\n".join([f"{self.cls_name}(", *lines]).replace("\n", "\n  ") + "\n)"
-
-
-def no_init_parameters() -> AbstractContextManager[None]:
-    """Only a saving of time for networks that will be loaded, so they are initialized anyway."""
-    return nullcontext()
 
 
 def _joined(path: str, name: str) -> str:

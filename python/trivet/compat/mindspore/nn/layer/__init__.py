@@ -42,7 +42,6 @@ from .basic import (
     Dropout1d,
     Dropout2d,
     Dropout3d,
-    Embedding,
     Flatten,
     Identity,
     OneHot,
@@ -54,6 +53,7 @@ from .basic import (
 from .combined import Conv2dBnAct, DenseBnAct
 from .container import CellDict, CellList, SequentialCell
 from .conv import Conv1d, Conv1dTranspose, Conv2d, Conv2dTranspose, Conv3d
+from .embedding import Embedding
 from .normalization import (
     LRN,
     BatchNorm1d,

@@ -7,7 +7,7 @@ from typing import Any
 import trivet
 from trivet import _C
 
-from ... import _checks
+from ... import _checks, ops
 from ...common.dtype import float32
 from ...common.tensor import Tensor
 from ..cell import Cell
@@ -126,8 +126,8 @@ class GLU(Function):
 
 
 class Softmax(Function):
-    def __init__(self, axis: int = -1) -> None:
-        super().__init__(F.softmax, axis=axis)
+    def __init__(self, axis: int | tuple[int] = -1) -> None:
+        super().__init__(ops.softmax, axis=axis)
 
 
 class Softmin(Function):

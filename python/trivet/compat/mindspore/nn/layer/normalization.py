@@ -55,7 +55,11 @@ class _BatchNorm(Cell):
     def construct(self, x: Any) -> Any:
         forced = self.use_batch_statistics
         from_batch = self.training if forced is None else forced
-        return F.batch_norm(x, *self._state_for(x), from_batch, self.momentum, self.eps)
+        settings = (*self._state_for(x), from_batch, self.momentum, self.eps)
+        if from_batch and x.numel() == self.num_features:
+            # PyTorch's op refuses a lone sample, as an epoch may end with. Two equal ones pass.
+            return trivet.narrow(F.batch_norm(trivet.cat([x, x]), *settings), 0, 0, 1)
+        return F.batch_norm(x, *settings)
 
     def extend_repr(self) -> str:
         return f"num_features={self.num_features}, eps={self.eps}, momentum={1 - self.momentum:g}"
