@@ -1,5 +1,7 @@
 #include "devices/cpu/epilogue.h"
 
+#include <algorithm>
+
 #include "devices/cpu/kernels.h"
 
 namespace trivet::cpu {
@@ -13,6 +15,18 @@ EpilogueRun::EpilogueRun(const Epilogue& map, const Operand& result) : map_(map.
   tiling_.emplace(result.sizes, strides);
   if (!tiling_->walks_in_order(strides.size() - 1)) tiling_.reset();
   result_ = result.data();
+  for (const Operand& output : map_->outputs) note_companion(output, result);
+  for (const MapInput& input : map_->inputs) {
+    if (input.kind == MapInput::Kind::kMemory) note_companion(input.operand, result);
+  }
+}
+
+void EpilogueRun::note_companion(const Operand& operand, const Operand& result) {
+  if (operand.dtype != result.dtype || !operand.same_layout(result)) return;
+  const int64_t distance = operand.data() - result.data();
+  if (distance != 0 && std::ranges::count(companions_, distance) == 0) {
+    companions_.push_back(distance);
+  }
 }
 
 void EpilogueRun::finish() const {
@@ -22,6 +36,7 @@ void EpilogueRun::finish() const {
 EpilogueRun::Reporter::Reporter(EpilogueRun& run)
     : run_(run),
       interpreter_(*run.map_->program, run.map_->inputs, run.map_->outputs, *run.tiling_) {
+  interpreter_.stop_prefetching();
   run.has_reports_.store(true, std::memory_order_relaxed);
 }
 

@@ -23,6 +23,9 @@ class EpilogueRun {
     return tiling_ && result == result_ ? this : nullptr;
   }
   void finish() const;
+  // How many bytes from the result the map's other operands of the same layout lie. A product has
+  // time to fetch them while it multiplies.
+  List<int64_t> companions() const { return companions_; }
 
   // One task's reports. Adjacent ones are joined, and they run at `flush` at the latest.
   class Reporter {
@@ -48,7 +51,10 @@ class EpilogueRun {
   };
 
  private:
+  void note_companion(const Operand& operand, const Operand& result);
+
   const MapCall* map_;
+  SmallVector<int64_t, 4> companions_;
   const void* result_ = nullptr;
   std::optional<Tiling> tiling_;  // if it walks the result in the order of its addresses
   std::atomic<bool> has_reports_ = false;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/function_ref.h"
+#include "devices/cpu/prefetch.h"
 #include "devices/cpu/scratch.h"
 #include "kernel/call.h"
 
@@ -41,7 +42,7 @@ class IndexedLoops {
     void prefetch_row(int64_t row) const {
       const int64_t start = row * rows.step.indexed + index[row * rows.step.index] * scale;
       const int64_t bytes = std::min<int64_t>(columns.count * sizeof(T), 1024);
-      for (int64_t i = 0; i < bytes; i += 64) __builtin_prefetch(indexed + start * sizeof(T) + i);
+      prefetch_bytes(indexed + start * sizeof(T), bytes);
     }
   };
 

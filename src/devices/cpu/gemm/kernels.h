@@ -43,6 +43,9 @@ struct BlockProduct {
   Indexed<const T> addend;  // optional; may be `c` itself
   Indexed<T> c;
   int64_t a_step = 0;  // between the columns of `a`, if it is known to be uniform
+  // What may be fetched meanwhile.
+  int64_t later_rows = 0;    // of `a`, beyond `rows`
+  List<int64_t> companions;  // other memory, by its distance from `c` in bytes
 };
 template <class T>
 using PanelProduct = BlockProduct<T, Panels<const T>>;

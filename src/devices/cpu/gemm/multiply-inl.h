@@ -13,7 +13,9 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/shape.h"
 #include "devices/cpu/gemm/kernels.h"
+#include "devices/cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace trivet::cpu::gemm::HWY_NAMESPACE {
@@ -78,6 +80,27 @@ HWY_INLINE void store_tile(const PanelProduct<T>& p, int64_t row, int64_t column
   }
 }
 
+// Memory is idle while a tile multiplies, so each tile first asks for what is needed next: its own
+// part of the companions, and a share of the next strip's rows of `a` if those are contiguous.
+template <class T, int kRows, int kVectors, bool kContiguous>
+HWY_INLINE void prefetch_for_later(const PanelProduct<T>& p, int64_t row, int64_t panel,
+                                   int64_t share) {
+  for (const int64_t distance : p.companions) {
+    for (int i = 0; i < kRows; ++i) {
+      const T* c = p.c.data + p.c.rows[row + i] + panel * kPanelWidth<T>;
+      prefetch_bytes(reinterpret_cast<const std::byte*>(c) + distance,
+                     kVectors * kLanes<T> * sizeof(T));
+    }
+  }
+  if (!kContiguous || row + 2 * kRows > p.rows + p.later_rows || p.runs.empty()) return;
+  const int64_t first = p.runs.front().first + panel * share;
+  const int64_t count = std::min(share, p.runs.back().end() - first);
+  for (int i = kRows; i < 2 * kRows; ++i) {
+    prefetch_bytes(reinterpret_cast<const std::byte*>(p.a.at(row + i, 0) + first),
+                   count * int64_t{sizeof(T)});
+  }
+}
+
 // A strip is a row of tiles. Its rows of `a` stay in L1 while the panels of `b` stream from L2.
 // A kStep above 0 promises that `a` moves by it and that `b` is packed, which saves instructions.
 template <class T, int kRows, int kVectors, int kStep = 0>
@@ -90,9 +113,15 @@ HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range pa
     asm("" : "+r"(a[i]));  // or the compiler redoes this addition inside the loop
   }
   const int64_t b_step = kStep > 0 ? kPanelWidth<T> : p.b.row_stride;
+  const int64_t share =
+      kStep == 1 && !p.runs.empty()
+          ? round_up(ceil_div(p.runs.back().end() - p.runs.front().first, panels.count),
+                     kCacheLine / sizeof(T))
+          : 0;
 
   for (int64_t panel = panels.first; panel < panels.end(); ++panel) {
     const int64_t column = panel * kPanelWidth<T>;
+    prefetch_for_later<T, kRows, kVectors, kStep == 1>(p, row, panel, share);
     V sums[kRows][kVectors];
     for (int i = 0; i < kRows; ++i) {
       hwy::Prefetch(p.c.data + p.c.rows[row + i] + column + kVectors * kLanes<T> - 1);

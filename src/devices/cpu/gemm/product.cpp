@@ -66,6 +66,13 @@ void compute_in_slices(Layout& layout, Operands<T> operands, const Machine& mach
   });
 }
 
+// An epilogue that followed a block of the columns would stride through its other operands, which
+// is slower than a pass of its own.
+bool finishes_long_spans(const Plan& plan) {
+  return plan.method == Method::kTiles && !plan.stages_c && plan.columns.count == 1 &&
+         plan.columns.size >= EpilogueRun::kShortestSpan;
+}
+
 bool is_empty(const Layout& layout) {
   return layout.batches.size() == 0 || layout.rows.size() == 0 || layout.columns.size() == 0;
 }
@@ -83,10 +90,7 @@ void compute(Layout&& layout, Operands<T> operands) {
     return compute_in_slices(layout, operands, machine, method, slice_count);
   }
   const Plan plan = make_plan(layout, machine, method, 1, thread_count());
-  if (method != Method::kTiles || plan.stages_c ||
-      plan.columns.block < EpilogueRun::kShortestSpan) {
-    operands.epilogue = nullptr;
-  }
+  if (!finishes_long_spans(plan)) operands.epilogue = nullptr;
   run_tasks(layout, operands, plan, 0);
 }
 

@@ -59,7 +59,10 @@ class Worker {
     }
     if (plan.stages_c) tabulate_staged_c();
     if (plan.packs_a) tabulate_packed_a();
-    if (operands.epilogue != nullptr) reporter_.emplace(*operands.epilogue);
+    if (operands.epilogue != nullptr) {
+      reporter_.emplace(*operands.epilogue);
+      companions_ = operands.epilogue->companions();
+    }
   }
 
   // For one batch; or for all of them, if their elements lie side by side.
@@ -120,9 +123,16 @@ class Worker {
         for_each_reported_part(stretch, [&](Range part) {
           if (runs.empty() && addend.data == sums.data) return;
           const int64_t row = part.first;
-          const PanelProduct<T> product{part.count,          columns(), runs,
-                                        from_row(a_, row),   b,         from_row(addend, row),
-                                        from_row(sums, row), a_step_};
+          const PanelProduct<T> product{part.count,
+                                        columns(),
+                                        runs,
+                                        from_row(a_, row),
+                                        b,
+                                        from_row(addend, row),
+                                        from_row(sums, row),
+                                        a_step_,
+                                        plan_.packs_a ? 0 : rows() - part.end(),
+                                        is_reporting() ? companions_ : List<int64_t>()};
           plan_.packs_a ? multiply_packing_a(product) : kernels_.multiply_tiles(product);
         });
       });
@@ -134,11 +144,13 @@ class Worker {
   }
 
   // The last block of the depth finishes the rows, so an epilogue follows it a few rows at a time.
+  bool is_reporting() const { return reporter_ && depth_.end() == task_.depth.end(); }
+
   template <class Visitor>
   void for_each_reported_part(Range rows, const Visitor& visit) {
-    if (!reporter_ || depth_.end() != task_.depth.end()) return visit(rows);
-    constexpr int64_t kPartElements = 4 * 1024;
-    const int64_t step = round_up(ceil_div(kPartElements, columns()), 4 * kTileRows);
+    if (!is_reporting()) return visit(rows);
+    constexpr int64_t kPartElements = 2 * 1024;
+    const int64_t step = round_up(ceil_div(kPartElements, columns()), kTileRows);
     for (int64_t first = rows.first; first < rows.end(); first += step) {
       const Range part{first, std::min(step, rows.end() - first)};
       visit(part);
@@ -292,6 +304,7 @@ class Worker {
   Range depth_{0, 0};  // the block that the depth tables describe
   size_t label_count_ = 0;
   std::optional<EpilogueRun::Reporter> reporter_;
+  List<int64_t> companions_;
 };
 
 }  // namespace

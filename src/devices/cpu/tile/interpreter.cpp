@@ -5,13 +5,13 @@
 #include <cstring>
 
 #include "base/element.h"
+#include "devices/cpu/prefetch.h"
 
 namespace trivet::cpu {
 namespace {
 
 constexpr int kNeverFreed = INT_MAX;
 constexpr int64_t kCachedElements = 1 << 17;
-constexpr int64_t kCacheLine = 64;
 
 bool varies(const MapInput& input) { return input.kind != MapInput::Kind::kScalar; }
 
@@ -70,7 +70,10 @@ Interpreter::Interpreter(const Program& program, List<MapInput> inputs, List<Ope
     }
   }
   plan_results();
-  for (size_t output = 0; output < outputs.size(); ++output) plan_stream(output, outputs[output]);
+  for (size_t output = 0; output < outputs.size(); ++output) {
+    destinations_.emplace_back(output, outputs[output]);
+    plan_stream(output, outputs[output]);
+  }
   if (steps_.size() < 2) streams_.clear();  // one loop streams by itself
 }
 
@@ -128,7 +131,7 @@ void Interpreter::plan_load(uint16_t at, size_t operand, const MapInput& input) 
 void Interpreter::plan_stream(size_t operand, const Operand& elements) {
   if (elements.numel() > kCachedElements && tiling_.is_dense(operand) &&
       !elements.repeats_elements()) {
-    streams_.push_back({elements.data(), operand, size_of(elements.dtype)});
+    streams_.emplace_back(operand, elements);
   }
 }
 
@@ -193,19 +196,24 @@ void Interpreter::execute(const Step& step, std::byte* out, int64_t count) {
   slots_[step.slot].data = out;
 }
 
-void Interpreter::load(Load& load, const Tiling::Tile& tile, bool whole_groups) {
+inline void Interpreter::load(Load& load, const Tiling::Tile& tile, bool whole_groups) {
   Slot& slot = slots_[load.slot];
-  const Operand& elements = load.input->operand;
   const int64_t offset = tile.offsets[load.operand];
   if (load.in_place && whole_groups) {
     slot.data = load.memory + offset * size_of(load.type);
     return;
   }
   slot.data = slot.buffer;
-  if (offset == load.held_offset && tile.columns == load.held_columns &&
-      tile.rows <= load.held_rows) {
-    return;
+  if (offset != load.held_offset || tile.columns != load.held_columns ||
+      tile.rows > load.held_rows) {
+    fill_buffer(load, tile);
   }
+}
+
+void Interpreter::fill_buffer(Load& load, const Tiling::Tile& tile) {
+  const Slot& slot = slots_[load.slot];
+  const Operand& elements = load.input->operand;
+  const int64_t offset = tile.offsets[load.operand];
   load.held_offset = offset;
   load.held_rows = tile.rows;
   load.held_columns = tile.columns;
@@ -225,16 +233,9 @@ void Interpreter::load(Load& load, const Tiling::Tile& tile, bool whole_groups) 
 // Only one step of a tile touches each operand, and memory would idle during the others. So every
 // step first asks for its share of the next tile.
 void Interpreter::prefetch(const Tiling::Tile& tile, int64_t first, int64_t count) const {
-  for (const auto& [memory, operand, element_size] : streams_) {
-    const std::byte* start = memory + (tile.offsets[operand] + tile.size() + first) * element_size;
-    for (int64_t byte = 0; byte < count * element_size; byte += kCacheLine) {
-      __builtin_prefetch(start + byte, /*write=*/0, /*into L2=*/2);
-    }
+  for (const Stream& stream : streams_) {
+    prefetch_bytes(stream.at(tile, tile.size() + first), count * stream.element_size);
   }
-}
-
-Block Interpreter::output_block(size_t output, const Tiling::Tile& tile) const {
-  return tiling_.block(tile, output, outputs_[output].data(), outputs_[output].dtype);
 }
 
 void Interpreter::run(const Tiling::Tile& tile) {
@@ -245,13 +246,13 @@ void Interpreter::run(const Tiling::Tile& tile) {
   for (const Step& step : steps_) {
     if (share > 0) prefetch(tile, (&step - steps_.begin()) * share, share);
     const bool is_direct = whole_groups && step.direct_output >= 0;
-    execute(step,
-            is_direct ? output_block(step.direct_output, tile).data : slots_[step.slot].buffer,
+    execute(step, is_direct ? destinations_[step.direct_output].at(tile) : slots_[step.slot].buffer,
             tile.size());
   }
   for (size_t output = 0; output < outputs_.size(); ++output) {
-    const Block block = output_block(output, tile);
-    if (result(output) == block.data) continue;
+    const Stream& destination = destinations_[output];
+    if (result(output) == destination.at(tile)) continue;
+    const Block block = tiling_.block(tile, output, destination.memory, outputs_[output].dtype);
     visit_compute_type(program_.instructions[program_.outputs[output]].type, [&]<class T>(T) {
       store_block(reinterpret_cast<const T*>(result(output)), block);
     });

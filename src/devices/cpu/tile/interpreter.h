@@ -26,6 +26,8 @@ class Interpreter {
               const Tiling& tiling);
 
   void run(const Tiling::Tile& tile);
+  // For a caller whose tiles do not follow each other in memory.
+  void stop_prefetching() { streams_.clear(); }
   // After `run`: a tile of values in the result's type.
   const std::byte* result(size_t output) const { return slots_[program_.outputs[output]].data; }
 
@@ -54,9 +56,15 @@ class Interpreter {
     int direct_output;  // the output that it may write straight to, or -1
   };
 
-  // A dense operand that is too large to be in cache.
+  // An operand's memory, looked up once and not for each tile.
   struct Stream {
-    const std::byte* memory;
+    Stream(size_t operand, const Operand& elements)
+        : memory(elements.data()), operand(operand), element_size(size_of(elements.dtype)) {}
+    std::byte* at(const Tiling::Tile& tile, int64_t index = 0) const {
+      return memory + (tile.offsets[operand] + index) * element_size;
+    }
+
+    std::byte* memory;
     size_t operand;
     int64_t element_size;
   };
@@ -73,8 +81,8 @@ class Interpreter {
 
   void execute(const Step& step, std::byte* out, int64_t count);
   void load(Load& load, const Tiling::Tile& tile, bool whole_groups);
+  void fill_buffer(Load& load, const Tiling::Tile& tile);
   void prefetch(const Tiling::Tile& tile, int64_t first, int64_t count) const;
-  Block output_block(size_t output, const Tiling::Tile& tile) const;
 
   const Program& program_;
   List<Operand> outputs_;
@@ -84,7 +92,8 @@ class Interpreter {
   SmallVector<Slot, 48> slots_;
   SmallVector<Load, 8> loads_;
   SmallVector<Step, 32> steps_;
-  SmallVector<Stream, 8> streams_;
+  SmallVector<Stream, 4> destinations_;
+  SmallVector<Stream, 8> streams_;  // the dense operands that are too large to be in cache
   SmallVector<std::pair<std::byte*, DType>, 8> free_registers_;
 
   Scratch<std::byte> memory_;

@@ -37,20 +37,20 @@ bool Tiling::walks_in_order(size_t operand) const {
 void Tiling::for_each_tile_of_span(int64_t begin, int64_t end,
                                    FunctionRef<void(const Tile&)> visit) const {
   Tile tile{0, 0, LoopNest::Offsets(operands_)};
-  for (int64_t at = begin; at < end; at += tile.size()) {
-    const int64_t column = at % columns_;
-    const int64_t row = at / columns_ % rows_;
-    tile.columns = std::min({tile_columns_, columns_ - column, end - at});
-    tile.rows =
-        tile.columns == columns_ ? std::min({tile_rows_, rows_ - row, (end - at) / columns_}) : 1;
-    for (size_t i = 0; i < operands_; ++i) {
-      tile.offsets[i] = row * row_stride(i) + column * column_stride(i);
-    }
-    if (planes_ > 1) {
-      const LoopNest::Cursor plane(nest_, nest_.rank() - 2, at / columns_ / rows_);
-      for (size_t i = 0; i < operands_; ++i) tile.offsets[i] += plane.offset(i);
-    }
+  int64_t column = begin % columns_;
+  int64_t row = begin / columns_ % rows_;
+  LoopNest::Cursor plane(nest_, nest_.rank() - 2, begin / columns_ / rows_);
+  for (int64_t left = end - begin; left > 0; left -= tile.size()) {
+    tile.columns = std::min({tile_columns_, columns_ - column, left});
+    tile.rows = tile.columns == columns_ ? std::min(tile_rows_, rows_ - row) : 1;
+    if (tile.size() > left) tile.rows = left / columns_;
+    place(tile, plane, row, column);
     visit(tile);
+    if ((column += tile.columns) < columns_) continue;
+    column = 0;
+    if ((row += tile.rows) < rows_) continue;
+    row = 0;
+    plane.next();
   }
 }
 

@@ -59,9 +59,7 @@ class Tiling {
     for (int64_t index = begin; index < end; ++index) {
       tile.rows = std::min(tile_rows_, rows_ - row);
       tile.columns = std::min(tile_columns_, columns_ - column);
-      for (size_t i = 0; i < operands_; ++i) {
-        tile.offsets[i] = plane.offset(i) + row * row_stride(i) + column * column_stride(i);
-      }
+      place(tile, plane, row, column);
       visit(tile);
       if ((column += tile_columns_) < columns_) continue;
       column = 0;
@@ -79,6 +77,11 @@ class Tiling {
 
  private:
   bool pair_transposed_loop();
+  void place(Tile& tile, const LoopNest::Cursor& plane, int64_t row, int64_t column) const {
+    for (size_t i = 0; i < operands_; ++i) {
+      tile.offsets[i] = plane.offset(i) + row * row_stride(i) + column * column_stride(i);
+    }
+  }
 
   LoopNest nest_;
   size_t operands_;
