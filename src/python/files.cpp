@@ -1,4 +1,4 @@
-// Checkpoints, atomic writing, and the system's errors as OSError.
+// Checkpoints, model files, atomic writing, and the system's errors as OSError.
 
 #include <nanobind/stl/string.h>
 
@@ -6,6 +6,8 @@
 #include "model/checkpoint/checkpoint.h"
 #include "model/files/atomic_file.h"
 #include "model/files/file_error.h"
+#include "model/files/load_model.h"
+#include "model/mindir/mindir.h"
 #include "python/files.h"
 #include "python/module.h"
 #include "python/tensor_object.h"
@@ -72,7 +74,29 @@ void write_checkpoint(nb::handle path, const nb::dict& values, bool checksum) {
   model::write_checkpoint(entries, to_path(path), {checksum});
 }
 
+// Bytes are a file's contents, and anything else is its path.
+model::Model load_model(nb::handle source) {
+  if (!nb::isinstance<nb::bytes>(source)) return model::load_model(to_path(source));
+  const auto contents = nb::borrow<nb::bytes>(source);
+  return model::read_model({"the buffer", {contents.c_str(), contents.size()}});
+}
+
+void save_mindir(const model::Model& model, nb::handle path, int64_t most_weight_bytes) {
+  model::save_mindir(model, to_path(path), most_weight_bytes);
+}
+
+nb::object encode_mindir(const model::Model& model) {
+  return to_bytes(model::encode_mindir(model));
+}
+
 }  // namespace
+
+nb::object to_bytes(const model::WireWriter& message) {
+  nb::object bytes = checked(PyBytes_FromStringAndSize(nullptr, message.size()));
+  char* next = PyBytes_AS_STRING(bytes.ptr());
+  message.write_to([&](std::string_view piece) { next += piece.copy(next, piece.size()); });
+  return bytes;
+}
 
 std::string to_path(nb::handle path) {
   PyObject* encoded = nullptr;
@@ -88,6 +112,11 @@ void bind_files(nb::module_& module) {
   module.def("identify_file", identify_file);
   module.def("read_checkpoint", read_checkpoint, nb::arg(), nb::arg().none(), nb::arg());
   module.def("write_checkpoint", write_checkpoint);
+  module.def("load_model", load_model);
+  module.def("save_mindir", save_mindir, nb::arg(), nb::arg(),
+             nb::arg("most_weight_bytes") = model::kMostMindIrWeightBytes);
+  module.def("encode_mindir", encode_mindir);
+  module.attr("most_mindir_weight_bytes") = model::kMostMindIrWeightBytes;
   nb::class_<AtomicFile>(module, "AtomicFile")
       .def("__init__",
            [](AtomicFile* self, nb::handle path, bool try_unnamed_draft) {

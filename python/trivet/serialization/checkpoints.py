@@ -123,6 +123,8 @@ def write_safetensors(
         if isinstance(value, str):
             metadata[_TEXT + name] = value
             continue
+        if name == "__metadata__":
+            raise ValueError(f"safetensors keeps the name {name!r} for itself")
         tensor = value.as_subclass(Tensor).detach().cpu().contiguous()
         if tensor.dtype not in _SAFETENSORS_DTYPES.values():
             raise NotImplementedError(f"safetensors cannot hold {name!r}, which is {tensor.dtype}")

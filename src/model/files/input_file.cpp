@@ -187,14 +187,14 @@ std::string checked_text(std::string_view bytes) {
   return std::string(bytes);
 }
 
-std::string quote(std::string_view text) {
+std::string printable(std::string_view text) {
   constexpr size_t kLongest = 120;
-  std::string result = "'";
+  std::string result;
   for (const char c : text.substr(0, kLongest)) {
     result += c >= ' ' && c <= '~' ? std::string(1, c)
                                    : fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
   }
-  return result + (text.size() > kLongest ? "...'" : "'");
+  return result + (text.size() > kLongest ? "..." : "");
 }
 
 }  // namespace trivet::model

@@ -58,7 +58,8 @@ constexpr bool is_character(uint32_t code) {
 }
 // A name that Python will see. Throws unless it is UTF-8.
 std::string checked_text(std::string_view bytes);
-// Text from a file, made fit for a message: in quotes, short, and with odd bytes escaped.
-std::string quote(std::string_view text);
+// Text from a file, made fit for a message: short, and with odd bytes escaped.
+std::string printable(std::string_view text);
+inline std::string quote(std::string_view text) { return "'" + printable(text) + "'"; }
 
 }  // namespace trivet::model

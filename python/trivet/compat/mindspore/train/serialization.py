@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import trivet
+from trivet import _C
 from trivet.serialization import checkpoints
 
 from ..common.parameter import Parameter
@@ -238,3 +239,60 @@ def load_param_into_net(
         message = f"load_param_into_net: the checkpoint lacks {', '.join(not_loaded)}"
         warnings.warn(message, stacklevel=2)
     return not_loaded, [key for key in parameter_dict if key not in targets]
+
+
+# Networks
+
+
+def _example_inputs(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A dataset stands for the first batch of its images."""
+    if len(inputs) == 1 and hasattr(inputs[0], "create_dict_iterator"):
+        return (next(inputs[0].create_dict_iterator(num_epochs=1))["image"],)
+    return inputs
+
+
+def export(
+    net: Any,
+    *inputs: Any,
+    file_name: Path,
+    file_format: str,
+    enc_key: bytes | None = None,
+    enc_mode: str = "AES-GCM",
+    incremental: bool = False,
+) -> None:
+    """Traces a cell or a function as it predicts. None in an input's shape is a dynamic size."""
+    from trivet import _model
+
+    if file_format not in ("MINDIR", "ONNX"):
+        raise ValueError(f"export: file_format must be 'MINDIR' or 'ONNX', got {file_format!r}")
+    _refuse_key("export", enc_key)
+    with _predicting(net):
+        model = _model.trace(net, _example_inputs(inputs), dynamic_dims={})
+    path = _with_suffix(file_name, file_format.lower())
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    if file_format == "ONNX":
+        _C.save_onnx(model, path)  # type: ignore[attr-defined]
+    elif sum(tensor.nbytes for _, tensor, _ in model.weights) > _C.most_mindir_weight_bytes:
+        _C.save_mindir(model, path.removesuffix(".mindir") + "_graph.mindir")
+    else:
+        _C.save_mindir(model, path)
+
+
+@contextmanager
+def _predicting(net: Any) -> Iterator[None]:
+    walk = getattr(net, "cells_and_names", None) or getattr(net, "named_modules", tuple)
+    training = [layer for _, layer in walk() if layer.training]
+    try:
+        for layer in training:
+            layer.training = False
+        yield
+    finally:
+        for layer in training:
+            layer.training = True
+
+
+def load(file_name: Path, dec_key: bytes | None = None, dec_mode: str = "AES-GCM") -> _C.Model:
+    """Reads a MindIR or an ONNX model, for `nn.GraphCell`."""
+    _refuse_key("load", dec_key)
+    with _reading("load", bad_file=RuntimeError):
+        return _C.load_model(os.fspath(file_name))
