@@ -5,24 +5,31 @@ but its environment, from which compat/startup installs the import finder.
 """
 
 import os
+import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import trivet
 
 from .compat import finder, startup
 
-USAGE = "usage: trivet run [--device D] [--mode M] (script.py | -m module | -c code) [args ...]"
+USAGE = """\
+usage: trivet run [--device D] [--mode M] (script.py | -m module | -c code) [args ...]
+       trivet inspect [--graph] FILE
+       trivet convert [--key KEY] IN OUT"""
 HELP = f"""{USAGE}
        trivet --help | --version
 
-Runs a PyTorch program unchanged: `import torch` gives Trivet, in child processes too.
+`inspect` lists what a .ckpt, .pt, .safetensors, .mindir or .onnx file holds.
+`convert` rewrites weights among .ckpt, .pt and .safetensors.
+`run` runs a PyTorch program unchanged: `import torch` gives Trivet, in child processes too.
 Arguments, streams, tracebacks and the exit status are as under `python`.
 
-options:
+options of `run`:
   --device D  make every accelerator that the program names, as in .cuda(), mean device D
   --mode M    eager, the default, or graph: record the whole program, as `compile` does a part
-  -h, --help  show this help
+
+  -h, --help  show this help, or that of a command
   --version   show the version"""
 
 
@@ -95,12 +102,50 @@ def run(variables: dict[str, str], program: list[str]) -> NoReturn:
     os.execve(sys.executable, [sys.executable, *program], environment)
 
 
+def parse_file_command(command: str, words: list[str]) -> dict[str, Any]:
+    import argparse
+
+    parser = argparse.ArgumentParser(f"trivet {command}", allow_abbrev=False)
+    add = parser.add_argument
+    if command == "inspect":
+        parser.description = "Lists the tensors of a file, and a model's inputs, outputs and ops."
+        add("path", metavar="FILE", help="a .ckpt, .pt, .safetensors, .mindir or .onnx file")
+        add("--graph", action="store_true", help="also list a model's ops one by one")
+    else:
+        parser.description = "Rewrites weights in another format, under the same names."
+        add("source", metavar="IN", help="a .ckpt, .pt or .safetensors file")
+        add("target", metavar="OUT", help="the file to write; its suffix gives the format")
+        add("--key", help="take only this part, such as model, and drop it from the names")
+    return vars(parser.parse_args(words))
+
+
+def run_file_command(command: str, arguments: dict[str, Any]) -> NoReturn:
+    from ._convert import convert
+    from ._inspect import inspect
+
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as in `trivet inspect FILE | head`
+    try:
+        if command == "inspect":
+            inspect(**arguments)
+        else:
+            convert(**arguments)
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except Exception as error:  # a bad file can fail any op, with any class of error
+        if isinstance(error, OSError) and error.filename:
+            sys.exit(f"trivet: error: {error.filename}: {error.strerror}")
+        sys.exit(f"trivet: error: {str(error) or type(error).__name__}")
+    sys.exit(0)
+
+
 def main() -> NoReturn:
     if len(sys.argv) < 2:
         fail("name a command")
     command, *words = sys.argv[1:]
     if command == "run":
         run(*parse_run(words))
+    if command in ("inspect", "convert"):
+        run_file_command(command, parse_file_command(command, words))
     if command.startswith("-"):
         answer_option(command)
     fail(f"unknown command {command!r}; to run a script, write `trivet run {command}`")
