@@ -10,12 +10,15 @@ JOBS = $(shell nproc)
 NATIVE = OFF
 DATA =
 ARGS =
+CLANG = clang++-19
+PARSERS = checkpoint mindir
+FUZZ_SECONDS = 600
 
 # One build folder serves every goal; only these need GoogleTest.
 WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-mindspore bench lint format clean help configure
+.PHONY: build demo test test-mindspore fuzz bench lint format clean help configure
 .NOTPARALLEL:
 
 build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
@@ -35,6 +38,17 @@ test-mindspore: build ## Install real MindSpore, in an environment of its own, a
 	@tools/setup.sh "$(CACHE)/mindspore" mindspore
 	MINDSPORE_PYTHON="$(CACHE)/mindspore/bin/python" PYTHONPATH="$(CURDIR)/python" \
 	  $(IN_VENV) pytest -q -k mindspore
+
+fuzz: build ## Fuzz each file parser for ten minutes (PARSERS=onnx, FUZZ_SECONDS=60: less)
+	@CLANG="$(CLANG)" $(SETUP) fuzz
+	cmake -S tests/fuzz -B build/fuzz -G Ninja --log-level=WARNING \
+	  -DCMAKE_CXX_COMPILER="$(CLANG)" -DTRIVET_BUILD="$(CURDIR)/build"
+	cmake --build build/fuzz --parallel $(JOBS) --target $(addprefix fuzz_,$(PARSERS))
+	build/bin/trivet run tests/fuzz/write_seeds.py build/fuzz/corpus $(PARSERS)
+	cd build/fuzz && for parser in $(PARSERS); do \
+	  ./fuzz_$$parser -max_total_time=$(FUZZ_SECONDS) -max_len=16384 -timeout=10 \
+	    -malloc_limit_mb=256 -artifact_prefix=$$parser- corpus/$$parser || exit; \
+	done
 
 bench: build ## Time the workloads against PyTorch (ARGS="mlp:train ...": only those)
 	@$(SETUP) test

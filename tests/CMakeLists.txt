@@ -6,3 +6,9 @@ target_include_directories(trivet_tests PRIVATE .)
 target_link_libraries(trivet_tests PRIVATE trivet hwy::hwy GTest::gtest_main)
 target_compile_options(trivet_tests PRIVATE -O0)
 add_test(NAME trivet_tests COMMAND trivet_tests)
+
+# Never built from here (see fuzz/CMakeLists.txt). This gives clang-tidy their compile commands.
+file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(trivet_fuzz_sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
+target_include_directories(trivet_fuzz_sources PRIVATE .)
+target_link_libraries(trivet_fuzz_sources PRIVATE trivet)

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs whatever is missing for some jobs: system packages, then tools/requirements/JOB.txt.
 #
-#   setup.sh ENVIRONMENT JOB...      (jobs: build, lint, test, dataset, mindspore)
+#   setup.sh ENVIRONMENT JOB...      (jobs: build, lint, test, dataset, mindspore, fuzz)
 set -euo pipefail
 
 environment=$1
@@ -12,6 +12,9 @@ requirements=$(dirname "$0")/requirements
 has_command() { command -v "$1" >/dev/null; }
 has_header() {
   printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ -
+}
+has_libfuzzer() {
+  compgen -G "$("${CLANG:-clang++-19}" -print-resource-dir)/lib/*/libclang_rt.fuzzer*"
 }
 has_python_headers() {
   [ -f "$("$python" -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ]
@@ -39,6 +42,10 @@ find_missing_packages() {
       prefer git has_command git
       ;;
     lint | test) require libgtest-dev has_header gtest/gtest.h ;;
+    fuzz)
+      require clang-19 has_command "${CLANG:-clang++-19}"
+      require libclang-rt-19-dev has_libfuzzer
+      ;;
     dataset) require dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist ;;
   esac
 }
