@@ -185,7 +185,8 @@ class Pass {
       run_hooks(leaf.defined() ? meta_of(leaf).hooks : node.outputs[i].hooks, gradients[i]);
       TensorImpl* retainer = node.outputs[i].retains_grad;
       if (retainer != nullptr && touches_grad_) {
-        const Tensor shared = gradients[i];  // a second handle, so that the memory is not taken
+        // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): so its memory is not taken
+        const Tensor shared = gradients[i];
         accumulate_into_grad(Tensor(Ref(retainer)), shared);
       }
     }

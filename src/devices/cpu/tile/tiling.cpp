@@ -37,20 +37,14 @@ bool Tiling::walks_in_order(size_t operand) const {
 void Tiling::for_each_tile_of_span(int64_t begin, int64_t end,
                                    FunctionRef<void(const Tile&)> visit) const {
   Tile tile{0, 0, LoopNest::Offsets(operands_)};
-  int64_t column = begin % columns_;
-  int64_t row = begin / columns_ % rows_;
-  LoopNest::Cursor plane(nest_, nest_.rank() - 2, begin / columns_ / rows_);
+  Position at(*this, begin / columns_ / rows_, begin / columns_ % rows_, begin % columns_);
   for (int64_t left = end - begin; left > 0; left -= tile.size()) {
-    tile.columns = std::min({tile_columns_, columns_ - column, left});
-    tile.rows = tile.columns == columns_ ? std::min(tile_rows_, rows_ - row) : 1;
+    tile.columns = std::min({tile_columns_, columns_ - at.column, left});
+    tile.rows = tile.columns == columns_ ? std::min(tile_rows_, rows_ - at.row) : 1;
     if (tile.size() > left) tile.rows = left / columns_;
-    place(tile, plane, row, column);
+    at.place(tile);
     visit(tile);
-    if ((column += tile.columns) < columns_) continue;
-    column = 0;
-    if ((row += tile.rows) < rows_) continue;
-    row = 0;
-    plane.next();
+    at.pass(tile);
   }
 }
 

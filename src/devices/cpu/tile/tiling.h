@@ -52,20 +52,16 @@ class Tiling {
 
   template <class Visit>
   void for_each_tile(int64_t begin, int64_t end, const Visit& visit) const {
-    int64_t column = begin % column_blocks_ * tile_columns_;
-    int64_t row = begin / column_blocks_ % row_blocks_ * tile_rows_;
-    LoopNest::Cursor plane(nest_, nest_.rank() - 2, begin / column_blocks_ / row_blocks_);
+    Position at(*this, begin / column_blocks_ / row_blocks_,
+                begin / column_blocks_ % row_blocks_ * tile_rows_,
+                begin % column_blocks_ * tile_columns_);
     Tile tile{0, 0, LoopNest::Offsets(operands_)};
     for (int64_t index = begin; index < end; ++index) {
-      tile.rows = std::min(tile_rows_, rows_ - row);
-      tile.columns = std::min(tile_columns_, columns_ - column);
-      place(tile, plane, row, column);
+      tile.rows = std::min(tile_rows_, rows_ - at.row);
+      tile.columns = std::min(tile_columns_, columns_ - at.column);
+      at.place(tile);
       visit(tile);
-      if ((column += tile_columns_) < columns_) continue;
-      column = 0;
-      if ((row += tile_rows_) < rows_) continue;
-      row = 0;
-      plane.next();
+      at.pass(tile);
     }
   }
 
@@ -76,12 +72,37 @@ class Tiling {
                              FunctionRef<void(const Tile&)> visit) const;
 
  private:
-  bool pair_transposed_loop();
-  void place(Tile& tile, const LoopNest::Cursor& plane, int64_t row, int64_t column) const {
-    for (size_t i = 0; i < operands_; ++i) {
-      tile.offsets[i] = plane.offset(i) + row * row_stride(i) + column * column_stride(i);
+  // Where a tile starts.
+  struct Position {
+    Position(const Tiling& tiling, int64_t plane, int64_t row, int64_t column)
+        : tiling(tiling),
+          plane(tiling.nest_, tiling.nest_.rank() - 2, plane),
+          row(row),
+          column(column) {}
+
+    void place(Tile& tile) const {
+      for (size_t i = 0; i < tile.offsets.size(); ++i) {
+        tile.offsets[i] =
+            plane.offset(i) + row * tiling.row_stride(i) + column * tiling.column_stride(i);
+      }
     }
-  }
+    void pass(const Tile& tile) {
+      column += tile.columns;
+      if (column < tiling.columns_) return;
+      column = 0;
+      row += tile.rows;
+      if (row < tiling.rows_) return;
+      row = 0;
+      plane.next();
+    }
+
+    const Tiling& tiling;
+    LoopNest::Cursor plane;
+    int64_t row;
+    int64_t column;
+  };
+
+  bool pair_transposed_loop();
 
   LoopNest nest_;
   size_t operands_;
