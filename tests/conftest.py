@@ -1,6 +1,14 @@
+import os
+import signal
+
 import pytest
 
 import trivet
+
+# Tests run side by side, and PyTorch's idle threads would spin on the cores that they need.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# A shell makes its background jobs ignore Ctrl-C, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
