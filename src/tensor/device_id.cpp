@@ -11,6 +11,13 @@ namespace {
 constexpr std::array<const char*, kDeviceTypeCount> kNames{"cpu",    "meta", "cuda", "npu",
                                                            "opencl", "mps",  "xpu"};
 
+// MindSpore and MindTorch programs name three of them otherwise.
+std::string_view usual_name(std::string_view type) {
+  if (type == "Ascend") return "npu";
+  if (type == "GPU") return "cuda";
+  return type == "CPU" ? "cpu" : type;
+}
+
 std::optional<DeviceId> accelerator_target;
 thread_local DeviceId thread_default;
 
@@ -18,7 +25,7 @@ thread_local DeviceId thread_default;
 
 DeviceId DeviceId::parse(std::string_view name) {
   const size_t colon = name.find(':');
-  const auto* known = std::ranges::find(kNames, name.substr(0, colon));
+  const auto* known = std::ranges::find(kNames, usual_name(name.substr(0, colon)));
   TRIVET_CHECK(known != kNames.end(),
                "a device is one of cpu, meta, cuda, npu, opencl, mps and xpu, got '{}'", name);
   DeviceId device{static_cast<DeviceType>(known - kNames.begin())};

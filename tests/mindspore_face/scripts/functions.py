@@ -102,6 +102,14 @@ g(ops.cross_entropy, f(3, 4), i(3, high=4)), ops.cross_entropy(f(3, 4), ops.soft
 ops.cross_entropy(f(3, 4), Tensor([1, 2, 0], ms.int32), positive(4), 2, "sum", 0.1)
 g(ops.nll_loss, f(3, 4), i(3, high=4)), ops.kl_div(f(2, 2), positive(2, 2), "batchmean")
 ops.binary_cross_entropy_with_logits(f(3), positive(3), positive(3), positive(3), "none")
+ops.transpose(f(2, 3), dims=(1, 0)), ops.tensor_split(f(3), indices_or_sections=2), ops.msort(f(2, 2))
+after(ops.index_add, i(1, high=3), f(1, 2), 0), ops.vector_norm(f(2, 2), 1, 0), ops.fmax(f(2), f(2))
+ops.matrix_solve(f(2, 2), f(2, 1)), ops.logcumsumexp(f(3), 0), ops.dist(f(2), f(2))
+ops.hinge_embedding_loss(f(2), Tensor([1.0, -1])), ops.affine_grid(f(1, 2, 3), (1, 1, 2, 2))
+ops.grid_sample(f(1, 1, 2, 2), f(1, 1, 2, 2) / 2), ops.lp_pool1d(positive(1, 1, 4), 2.0, 2)
+ops.margin_ranking_loss(f(2), f(2), f(2))
+ops.index_fill(f(3), 0, i(1, high=3), 2.0), ops.movedim(f(2, 1), 0, 1)
+ms.grad(ops.square, sens_param=True)(f(2), f(2)), ops.split(f(3), split_size_or_sections=2, axis=0)
 ops.smooth_l1_loss(f(3), f(3), 0.5, "mean"), ops.mse_loss(f(2), f(2), "none")
 """.splitlines()[1:]
 CASES += [f"g(ops.{name}, positive(3))" for name in UNARY.split()]

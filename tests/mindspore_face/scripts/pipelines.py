@@ -101,6 +101,17 @@ def sentences():
     return values(source), values(tokens), sorted(vocab.vocab().items()), list(numbered)
 
 
+def ragged():
+    return generated(lambda: (np.arange(length) for length in (1, 3, 2)))
+
+
+def photos():
+    for side, name in enumerate(["dog", "cat"], 2):
+        (FOLDER / "photos" / name).mkdir(parents=True, exist_ok=True)
+        vision.ToPIL()(pixels(side * 2, 4, 3)).save(FOLDER / "photos" / name / "0.png")
+    return str(FOLDER / "photos")
+
+
 def outcomes(transform, image):
     ms.set_seed(1)
     images = ds.NumpySlicesDataset(np.stack([image] * 60)).map(transform)
@@ -135,6 +146,10 @@ raised(ds.MnistDataset, "nowhere"), raised(counting, num_shards=2), raised(count
 rows(cifar(usage="test", shuffle=False, num_samples=2)), len(cifar()), len(cifar(usage="train"))
 rows(mnist(shuffle=False).batch(5)), len(mnist(usage="train")), len(mnist(usage="test"))
 sentences()
+values(ragged().padded_batch(2, pad_info={})), values(ragged().padded_batch(2, pad_info={"x": ([2], 9)}))
+list(ds.ImageFolderDataset(photos(), shuffle=False, decode=True)), ds.ImageFolderDataset(photos()).get_class_indexing()
+list(ds.ImageFolderDataset(photos(), shuffle=False).map([vision.Decode(True), vision.CenterCrop(2), vision.ToTensor()]))
+raised(vision.Decode(), pixels(20)), vision.Grayscale()(vision.ToPIL()(pixels(2, 2, 3))).size
 transforms.TypeCast(ms.int32)(np.uint32(3)), transforms.OneHot(3)(np.int32(1)), transforms.OneHot(2, 0.1)(np.int32(1))
 transforms.Compose([vision.Rescale(1 / 255, -0.5), vision.HWC2CHW()])(pixels(2, 3, 2))
 vision.Normalize([1, 2, 3], [4, 5, 6])(pixels(2, 2, 3)), vision.Normalize([9], [2])(pixels(2, 2))

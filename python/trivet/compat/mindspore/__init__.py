@@ -9,6 +9,7 @@ from ... import (
     get_rng_state,
     initial_seed,
     manual_seed,
+    seed,
     set_rng_state,
 )
 from ... import no_grad as _no_grad
@@ -26,6 +27,7 @@ from .context import (
     PYNATIVE_MODE,
     STRICT,
     get_context,
+    get_current_device,
     set_context,
     set_deterministic,
     set_device,
@@ -53,8 +55,13 @@ __getattr__ = _lazy.importer(
             "recompute",
         ],
         "ops": ["grad", "value_and_grad", "get_grad", "jacfwd", "jacrev", "jvp", "vjp", "vmap"],
-        "amp": ["*LossScaleManager"],
-        "train": ["Model", "Callback", "CheckpointConfig", "ModelCheckpoint", "*Monitor"],
+        "amp": ["*LossScaleManager", "build_train_network"],
+        "train": [
+            *("Model", "*Callback", "RunContext", "CheckpointConfig", "ModelCheckpoint"),
+            *("*Monitor", "History", "EarlyStopping", "LearningRateScheduler", "ReduceLROnPlateau"),
+        ],
+        "train.train_thor": ["ConvertModelUtils"],
+        "runtime": ["run_check"],
         "train.serialization": [
             "export",
             "load",

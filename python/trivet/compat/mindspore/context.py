@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from types import SimpleNamespace
 from typing import Any
 
 from ... import _C, _lazy, accelerator
@@ -17,7 +18,7 @@ from .parallel import (  # noqa: F401
 GRAPH_MODE, PYNATIVE_MODE = 0, 1
 STRICT, COMPATIBLE, LAX = 0, 1, 2
 
-_DEVICE_TYPES = {"CPU": "cpu", "GPU": "cuda", "Ascend": "npu"}
+_DEVICE_TYPES = ("CPU", "GPU", "Ascend")
 _DEVICE_OPTIONS = {"device_target", "device_id", "ascend_config"}
 # These steer MindSpore's compiler, memory pool and debugging aids. They are kept, to no effect.
 _OTHER_OPTIONS = """
@@ -44,7 +45,7 @@ _settings: dict[str, Any] = dict.fromkeys(_OTHER_OPTIONS.split()) | {
 def _device_named(target: str, index: int | None = None) -> _C.device:
     if target not in _DEVICE_TYPES:
         raise ValueError(f"the device must be one of {', '.join(_DEVICE_TYPES)}, got {target!r}")
-    return _C.resolve_device(_C.device(_DEVICE_TYPES[target], index))
+    return _C.resolve_device(_C.device(target, index))
 
 
 def _select_device(settings: dict[str, Any]) -> None:
@@ -86,6 +87,10 @@ def get_context(attr_key: str) -> Any:
 def set_device(device_target: str, device_id: int | None = None) -> None:
     index = _settings["device_id"] if device_id is None else device_id
     set_context(device_target=device_target, device_id=index)
+
+
+def get_current_device() -> SimpleNamespace:
+    return SimpleNamespace(**{name: _settings[name] for name in ("device_target", "device_id")})
 
 
 def set_deterministic(deterministic: bool) -> None:

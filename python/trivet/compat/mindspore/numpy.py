@@ -30,12 +30,12 @@ globals().update(
         ops,
         """abs absolute add amax amin arccos arccosh arcsin arcsinh arctan arctan2 arctanh
         atleast_1d atleast_2d atleast_3d broadcast_to ceil column_stack copysign cos cosh deg2rad
-        diff divide dot dstack equal exp exp2 expm1 expand_dims floor floor_divide fmod greater
-        greater_equal hstack hypot inner isclose isfinite isinf isnan kron less less_equal log
-        log10 log1p log2 logaddexp logical_and logical_not logical_or logical_xor matmul maximum
-        meshgrid minimum moveaxis multiply negative not_equal ones_like outer rad2deg ravel
-        reciprocal remainder reshape sign sin sinh sqrt square squeeze stack std subtract swapaxes
-        tan tanh true_divide trunc var vstack where zeros_like""",
+        diff divide dot dstack equal exp exp2 expand_dims expm1 floor floor_divide fmod greater
+        greater_equal hstack hypot inner isclose isfinite isinf isnan kron less less_equal log log10
+        log1p log2 logaddexp logical_and logical_not logical_or logical_xor matmul maximum meshgrid
+        minimum moveaxis multiply negative not_equal ones_like outer rad2deg ravel reciprocal
+        remainder reshape sign sin sinh sqrt square squeeze stack std subtract swapaxes tan tanh
+        true_divide trunc var vstack where zeros_like""",
     ),
     **_support.borrowed(Tensor, "argmax cumsum diagonal take"),
 )

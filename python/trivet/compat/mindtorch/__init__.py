@@ -3,21 +3,46 @@
 `mindtorch.torch` is Trivet itself. Importing this package gives its classes what MindTorch adds.
 """
 
-from trivet import Tensor, _lazy, optim
+import functools
+from typing import Any
+
+import trivet
+from trivet import Tensor, _lazy, nn, optim
 
 from ..finder import MINDTORCH_VERSION as __version__  # noqa: F401
 from ..mindspore import Tensor as _MindSporeTensor
 from ..mindspore import _stepping
+from ..mindspore.common.tensor import map_tensors
 
-_ADDITIONS: dict[type, dict[str, object]] = {
-    Tensor: {"asnumpy": _MindSporeTensor.asnumpy, "astype": _MindSporeTensor.astype},
+
+def _trainable_params(module: nn.Module, recurse: bool = True) -> list[Any]:
+    return [param for param in module.parameters(recurse) if param.requires_grad]
+
+
+_ADDITIONS: dict[object, dict[str, object]] = {
+    trivet: {
+        "cast_to_ms_tensor": functools.partial(
+            map_tensors, lambda x: x.as_subclass(_MindSporeTensor)
+        ),
+        "cast_to_adapter_tensor": functools.partial(map_tensors, lambda x: x.as_subclass(Tensor)),
+    },
+    Tensor: {
+        "asnumpy": _MindSporeTensor.asnumpy,
+        "astype": _MindSporeTensor.astype,
+        # MindTorch tapes nothing outside `grad`, so its programs do not detach first.
+        "numpy": functools.partialmethod(Tensor.numpy, force=True),
+    },
+    nn.Module: {
+        "trainable_params": _trainable_params,
+        "set_train": lambda module, mode=True: module.train(mode),
+    },
     optim.Optimizer: {
         "parameters": property(_stepping.parameters_of),
         "__call__": _stepping.step_with,
     },
 }
-for _class, _members in _ADDITIONS.items():
+for _owner, _members in _ADDITIONS.items():
     for _name, _member in _members.items():
-        setattr(_class, _name, _member)
+        setattr(_owner, _name, _member)
 
 __getattr__ = _lazy.importer(__name__, {})

@@ -266,4 +266,4 @@ class Methods(_Base):
     inv, invert, xdivy = _from_ops("inv"), _from_ops("invert"), _from_ops("xdivy")
     det, inverse, slogdet = _from_ops("det"), _from_ops("inverse"), _from_ops("slogdet")
     matrix_power, multinomial = _from_ops("matrix_power"), _from_ops("multinomial")
-    fill = _from_ops("full_like")
+    fill, top_k, cholesky = _from_ops("full_like"), _from_ops("top_k"), _from_ops("cholesky")

@@ -97,6 +97,9 @@ class Tensor(Methods):
     def move_to(self, to: str, blocking: bool = True) -> Any:
         return _moved(self, to)
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"{type(self).__name__} has no attribute {name!r}: Trivet lacks it")
+
     def __str__(self) -> str:
         return str(self.asnumpy())
 

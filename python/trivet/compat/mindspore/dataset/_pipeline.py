@@ -16,7 +16,7 @@ from . import _chance, _rows
 from ._chance import Pass
 from ._iterators import DictIterator, TupleIterator
 from ._rows import Row
-from .transforms import Compose
+from .transforms import Compose, PadEnd
 
 Columns = str | Sequence[str]
 Function = Callable[..., Any]
@@ -74,6 +74,21 @@ class Dataset:
     ) -> Dataset:
         change = per_batch_map and _Change(self, per_batch_map, input_columns, output_columns, None)
         return _Batch(self, batch_size, drop_remainder, change or None)
+
+    def padded_batch(
+        self,
+        batch_size: int,
+        drop_remainder: bool = False,
+        num_parallel_workers: int | None = None,
+        pad_info: dict[str, tuple[Any, Any]] | None = None,
+    ) -> Dataset:
+        """`pad_info` gives columns a shape and a value. A size of None is the batch's largest."""
+        wanted = pad_info or dict.fromkeys(self.get_col_names(), (None, None))
+
+        def pad(*columns: Any) -> Any:
+            return tuple(map(_padded, columns[:-1], wanted.values()))
+
+        return self.batch(batch_size, drop_remainder, None, pad, list(wanted))
 
     def shuffle(self, buffer_size: int) -> Dataset:
         return _Shuffle(self, _checks.whole(buffer_size, "buffer_size", least=2))
@@ -207,6 +222,12 @@ def _listed(datasets: Dataset | Sequence[Dataset]) -> Sequence[Dataset]:
     if not all(isinstance(each, Dataset) for each in datasets):
         raise TypeError(f"expected datasets, got {datasets}")
     return datasets
+
+
+def _padded(rows: list[Any], how: tuple[Any, Any]) -> list[Any]:
+    (shape, value), largest = how, numpy.max([row.shape for row in rows], 0).tolist()
+    sizes = [size or most for size, most in builtins.zip(shape or largest, largest, strict=True)]
+    return list(map(PadEnd(sizes, value), rows))
 
 
 def zip(datasets: Sequence[Dataset]) -> Dataset:

@@ -15,8 +15,8 @@ globals().update(
         _C,
         """atleast_1d atleast_2d atleast_3d block_diag cat chunk column_stack concat diag_embed
         diagflat diagonal dstack flip fliplr flipud hsplit hstack moveaxis movedim narrow numel
-        ravel roll rot90 split stack swapaxes swapdims t tensor_split tril triu unbind unsqueeze
-        vsplit vstack""",
+        ravel roll rot90 split stack swapaxes swapdims t tril triu unbind unsqueeze vsplit
+        vstack""",
     )
 )
 size, deepcopy, unstack = _C.numel, _C.clone, _C.unbind
@@ -50,8 +50,8 @@ def reshape(input: Any, shape: Any) -> Any:
     return _C.reshape(input, _support.numbers(shape))
 
 
-def transpose(input: Any, input_perm: Any) -> Any:
-    return _C.permute(input, _support.numbers(input_perm))
+def transpose(input: Any, dims: Any = None, *, input_perm: Any = None) -> Any:
+    return _C.permute(input, _support.numbers(input_perm if dims is None else dims))
 
 
 def permute(input: Any, axis: Any) -> Any:
@@ -70,6 +70,10 @@ def squeeze(input: Any, axis: Any = None) -> Any:
 
 def expand_dims(input_x: Any, axis: int) -> Any:
     return _C.unsqueeze(input_x, _support.number(axis))
+
+
+def tensor_split(input: Any, indices_or_sections: Any, axis: int = 0) -> Any:
+    return _C.tensor_split(input, indices_or_sections, axis)
 
 
 def tile(input: Any, dims: Any) -> Any:

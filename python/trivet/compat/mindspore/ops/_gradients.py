@@ -135,25 +135,31 @@ def _with_names(weights: Any, gradients: Any) -> Any:
     return None if weights is None else (weights.name, gradients)
 
 
+def _without_sens(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], Any]:
+    return (args, kwargs.pop("sens")) if "sens" in kwargs else (args[:-1], args[-1])
+
+
 def value_and_grad(
     fn: Function,
     grad_position: Any = 0,
     weights: Any = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> Function:
     """Makes a function that returns `fn`'s outputs, and the gradients of their sum.
 
     With `has_aux`, only the first output counts. If both arguments and weights are chosen, their
-    gradients come as a pair.
+    gradients come as a pair. With `sens_param`, a last argument is the outputs' gradient.
     """
     positions, weights = _checked_positions(grad_position), _checked_weights(weights)
     if not positions and weights is None:
         raise ValueError("grad_position and weights cannot both be None")
 
     def differentiated(*args: Any, **kwargs: Any) -> Any:
+        args, sens = _without_sens(args, kwargs) if sens_param else (args, None)
         outputs, of_inputs, of_weights = _differentiate(
-            lambda *inputs: fn(*inputs, **kwargs), args, positions, weights, has_aux
+            lambda *inputs: fn(*inputs, **kwargs), args, positions, weights, has_aux, sens
         )
         if return_ids:
             of_inputs = tuple(zip(positions, of_inputs, strict=True))
@@ -172,9 +178,10 @@ def grad(
     weights: Any = None,
     has_aux: bool = False,
     return_ids: bool = False,
+    sens_param: bool = False,
 ) -> Function:
     """Like `value_and_grad`, but gives the gradients, and after them any auxiliary outputs."""
-    both = value_and_grad(fn, grad_position, weights, has_aux, return_ids)
+    both = value_and_grad(fn, grad_position, weights, has_aux, return_ids, sens_param)
 
     def differentiated(*args: Any, **kwargs: Any) -> Any:
         outputs, gradients = both(*args, **kwargs)
@@ -212,9 +219,7 @@ class GradOperation:
         weights = _checked_weights(weights or ()) if not isinstance(weights, Tensor) else weights
 
         def differentiated(*args: Any, **kwargs: Any) -> Any:
-            sens = kwargs.pop("sens", None) if self.sens_param else None
-            if self.sens_param and sens is None:
-                args, sens = args[:-1], args[-1]
+            args, sens = _without_sens(args, kwargs) if self.sens_param else (args, None)
             positions = [i for i, arg in enumerate(args) if tensors_in(arg)]
             if not self.get_all:
                 positions = [] if self.get_by_list else positions[:1]

@@ -133,14 +133,15 @@ def unsorted_segment_sum(input_x: Any, segment_ids: Any, num_segments: Any) -> A
 
 
 def _changing(change: _support.Function) -> _support.Function:
-    def function(variable: Any, *args: Any) -> Any:
+    def function(variable: Any, *args: Any, **kwargs: Any) -> Any:
         with trivet.no_grad():
-            change(variable, *args)
+            change(variable, *args, **kwargs)
         return variable
 
     return function
 
 
+index_add = _changing(lambda x, indices, y, axis: x.index_add_(axis, indices.long(), y))
 assign = _changing(lambda x, value: x.copy_(_support.like(value, x)))
 assign_add = _changing(lambda x, value: x.add_(value))
 assign_sub = _changing(lambda x, value: x.sub_(value))

@@ -14,16 +14,16 @@ from . import _support
 globals().update(
     _support.borrowed(
         _C.nn,
-        """celu channel_shuffle cosine_embedding_loss cosine_similarity elu fold gelu glu
-        grid_sample group_norm gumbel_softmax hardshrink hardsigmoid hardswish hardtanh huber_loss
-        layer_norm logsigmoid margin_ranking_loss mish mse_loss l1_loss pixel_shuffle
-        pixel_unshuffle prelu relu relu6 selu silu softplus softshrink softsign tanhshrink
-        threshold triplet_margin_loss unfold""",
+        """affine_grid celu channel_shuffle cosine_embedding_loss cosine_similarity elu fold gelu
+        glu grid_sample group_norm hardshrink hardsigmoid hardswish hardtanh hinge_embedding_loss
+        huber_loss l1_loss layer_norm logsigmoid lp_pool1d lp_pool2d margin_ranking_loss
+        max_unpool2d mish mse_loss multi_margin_loss pixel_shuffle pixel_unshuffle prelu relu6 selu
+        silu softplus softshrink softsign tanhshrink threshold triplet_margin_loss unfold""",
     ),
     **_support.borrowed(
         _functional,
         """adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool1d
-        adaptive_max_pool2d adaptive_max_pool3d dropout1d dropout2d dropout3d interpolate""",
+        adaptive_max_pool2d adaptive_max_pool3d dropout1d dropout2d dropout3d interpolate relu""",
     ),
 )
 dense = _C.nn.linear
@@ -48,6 +48,10 @@ def log_softmax(logits: Any, axis: int = -1) -> Any:
 
 def softmin(x: Any, axis: int = -1, *, dtype: Any = None) -> Any:
     return _C.nn.softmin(x, axis, dtype)
+
+
+def gumbel_softmax(logits: Any, tau: float = 1.0, hard: bool = False, dim: int = -1) -> Any:
+    return _C.nn.gumbel_softmax(logits, tau, hard, dim=dim)
 
 
 def dropout(input: Any, p: float = 0.5, training: bool = True, seed: int | None = None) -> Any:

@@ -13,20 +13,21 @@ from . import _support
 globals().update(
     _support.borrowed(
         _C,
-        """abs absolute acos acosh addbmm addmm addmv addr angle arccos arccosh arcsin arcsinh
-        arctan arctan2 arctanh asin asinh atan atanh bitwise_and bitwise_left_shift bitwise_or
-        bitwise_right_shift bitwise_xor cdist ceil clamp clip conj copysign cos cosh cross deg2rad
-        div divide einsum eq erf erfc erfinv exp exp2 expm1 floor floor_divide fmod frac ge ger
-        greater greater_equal gt imag inner is_complex is_floating_point isclose isfinite isinf
-        isnan isneginf isposinf kron le lerp less less_equal log log10 log1p log2 logical_not logit
-        lt matmul mm mul multiply mv nan_to_num ne neg negative not_equal outer polar positive pow
-        rad2deg real reciprocal remainder round rsqrt sgn sigmoid sign signbit sin sinc sinh sqrt
-        square tan tanh trace true_divide trunc view_as_real xlogy""",
+        """abs absolute acos acosh addbmm addmm addmv addr adjoint angle arccos arccosh arcsin
+        arcsinh arctan arctan2 arctanh asin asinh atan atanh bitwise_and bitwise_left_shift
+        bitwise_or bitwise_right_shift bitwise_xor cdist ceil clamp clip conj copysign cos cosh
+        cross deg2rad dist div divide einsum eq erf erfc erfinv exp exp2 expm1 floor floor_divide
+        fmax fmin fmod frac ge ger greater greater_equal gt imag inner is_complex is_floating_point
+        isclose isfinite isinf isnan isneginf isposinf kron le lerp less less_equal log log10 log1p
+        log2 logical_not logit lt matmul mm mul multiply mv nan_to_num ne neg negative not_equal
+        outer polar positive pow rad2deg real reciprocal remainder round rsqrt sgn sigmoid sign
+        signbit sin sinc sinh sqrt square tan tanh trace true_divide trunc view_as_real xlogy""",
     )
 )
 
 equal, inv, invert = _C.eq, _C.reciprocal, _C.bitwise_not
-floor_div, floor_mod = _C.floor_divide, _C.remainder
+floor_div = floordiv = _C.floor_divide
+floor_mod = floormod = _C.remainder
 maximum, minimum = _support.on_numbers_too(_C.maximum), _support.on_numbers_too(_C.minimum)
 atan2, hypot = _support.on_numbers_too(_C.atan2), _support.on_numbers_too(_C.hypot)
 logaddexp = _support.on_numbers_too(_C.logaddexp)
@@ -38,6 +39,8 @@ inverse = matrix_inverse = _support.from_linalg("inv")
 det, slogdet = _support.from_linalg("det"), _support.from_linalg("slogdet")
 logdet, pinv = _support.from_linalg("logdet"), _support.from_linalg("pinv")
 matrix_power, cholesky = _support.from_linalg("matrix_power"), _support.from_linalg("cholesky")
+
+qr, matrix_solve = _support.from_linalg("qr"), _support.from_linalg("solve")
 
 
 def add(input: Any, other: Any) -> Any:

@@ -9,9 +9,12 @@ from trivet import _C
 from . import _support
 
 globals().update(
-    _support.borrowed(_C, "argmax bincount cummax cummin diff histc nanmean searchsorted")
+    _support.borrowed(
+        _C, "argmax bincount cummax cummin diff histc logcumsumexp msort nanmean searchsorted"
+    )
 )
-norm = _support.from_linalg("norm")
+norm, vector_norm = _support.from_linalg("norm"), _support.from_linalg("vector_norm")
+matrix_norm = _support.from_linalg("matrix_norm")
 
 
 def _dims(axis: Any) -> Any:

@@ -18,7 +18,6 @@ _MODES: dict[Inter, dict[str, Any]] = {
     Inter.CUBIC: {"mode": "bicubic"},
     Inter.AREA: {"mode": "area"},
     Inter.PILCUBIC: {"mode": "bicubic", "antialias": True},
-    Inter.ANTIALIAS: {"mode": "bicubic", "antialias": True},
 }
 
 

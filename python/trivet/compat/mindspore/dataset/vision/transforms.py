@@ -254,9 +254,21 @@ class RandomCrop(_ImageTransform):
         return _random_window(image, self.size)
 
 
-class RandomResizedCrop(_ImageTransform):
-    """Takes a share of the area within `scale`, whose width over height is within `ratio`."""
+def _random_size(
+    sides: Sequence[int], scale: Range, ratio: Range, attempts: int
+) -> tuple[int, int] | None:
+    """A size that fits: its share of the area is within `scale`, its aspect within `ratio`."""
+    draws = _chance.draws()
+    for _ in range(attempts):
+        area = math.prod(sides) * draws.uniform(*scale)
+        aspect = math.exp(draws.uniform(*map(math.log, ratio)))
+        rows, columns = round(math.sqrt(area / aspect)), round(math.sqrt(area * aspect))
+        if 0 < rows <= sides[0] and 0 < columns <= sides[1]:
+            return rows, columns
+    return None
 
+
+class RandomResizedCrop(_ImageTransform):
     def __init__(
         self,
         size: Size,
@@ -268,18 +280,11 @@ class RandomResizedCrop(_ImageTransform):
         self.size, self.scale, self.ratio = _checks.wholes(size, "size", 2), scale, ratio
         self.interpolation, self.max_attempts = Inter(interpolation), max_attempts
 
-    def _window_size(self, height: int, width: int) -> tuple[int, int]:
-        draws, (narrowest, widest) = _chance.draws(), self.ratio
-        for _ in range(self.max_attempts):
-            area = height * width * draws.uniform(*self.scale)
-            ratio = math.exp(draws.uniform(math.log(narrowest), math.log(widest)))
-            rows, columns = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
-            if 0 < rows <= height and 0 < columns <= width:
-                return rows, columns
-        return min(height, math.ceil(width / narrowest)), min(width, math.ceil(height * widest))
-
     def _apply(self, image: Any) -> Any:
-        window = _random_window(image, self._window_size(*image.shape[:2]))
+        (height, width, _), (narrowest, widest) = image.shape, self.ratio
+        largest = min(height, math.ceil(width / narrowest)), min(width, math.ceil(height * widest))
+        size = _random_size((height, width), self.scale, self.ratio, self.max_attempts)
+        window = _random_window(image, size or largest)
         return resized(window, self.size[0], self.size[1], self.interpolation)
 
 
@@ -328,6 +333,31 @@ class CutOut(_ImageTransform):
         for _ in range(self.num_patches):
             top, left = (_chance.draws().randrange(n) - self.length // 2 for n in image.shape[:2])
             image[max(top, 0) : top + self.length, max(left, 0) : left + self.length] = 0
+        return image
+
+
+class RandomErasing:
+    """Fills a random rectangle of an image whose channels come first."""
+
+    def __init__(
+        self,
+        prob: float = 0.5,
+        scale: Range = (0.02, 0.33),
+        ratio: Range = (0.3, 3.3),
+        value: float | Sequence[float] = 0,
+        inplace: bool = False,
+        max_attempts: int = 10,
+    ) -> None:
+        self.prob, self.scale, self.ratio = _checks.fraction(prob, "prob"), scale, ratio
+        self.value = numpy.array(value, numpy.float64).reshape(-1, 1, 1)
+        self.max_attempts = max_attempts
+
+    def __call__(self, image: Any) -> Any:
+        image = _elements(image).copy()
+        if _chance.draws().random() < self.prob and (
+            size := _random_size(image.shape[1:], self.scale, self.ratio, self.max_attempts)
+        ):
+            _random_window(image.transpose(1, 2, 0), size).transpose(2, 0, 1)[...] = self.value
         return image
 
 

@@ -7,7 +7,6 @@ from ..... import _lazy
 
 class Inter(IntEnum):
     NEAREST = 0
-    ANTIALIAS = 1
     BILINEAR = LINEAR = 2
     BICUBIC = CUBIC = 3
     AREA = 4
