@@ -25,5 +25,5 @@ def approximately(value):
 @pytest.mark.parametrize("mode", ["eager", "graph"])
 def test_case_prints_what_pytorch_prints(answer, mode):
     program = answer.with_name(answer.name.replace(".expected.json", ".py"))
-    printed = output_of("--mode", mode, program)
+    printed = output_of("--device", "cpu", "--mode", mode, program)
     assert json.loads(printed.splitlines()[-1]) == approximately(json.loads(answer.read_text()))

@@ -62,6 +62,7 @@ ints(2) + floats(2, dtype=np.float16), floats(2) / Tensor(3.0, ms.float64), -flo
 ints(3, low=-5) // 2, ints(3, low=-5) % 3, floats(3) // 0.7, floats(3) % 0.7, 2 ** floats(2)
 floats(2, 3) @ floats(3), floats(3) > 0, ints(3) == 1, ints(3) != ints(3), abs(floats(2))
 (floats(3) > 0) & (floats(3) > 0), ~(floats(3) > 0), ints(2) | 1, ints(2) ^ ints(2)
+1 - (floats(3) > 0), (floats(2) > 0) - 0.5, floats(2) - (floats(2) > 0)
 floats(2) + [1, 2], floats(2) == None
 added_in_place(floats(2), 1), added_in_place(ints(2), 0.5), added_in_place(floats(1), floats(2))
 added_in_place(Parameter(floats(2)), 1)

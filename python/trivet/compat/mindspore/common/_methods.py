@@ -60,12 +60,17 @@ def _spread(name: str) -> Callable[..., Any]:
 
 
 def _promoting(operator: Callable[..., Any]) -> Callable[..., Any]:
-    """In MindSpore's sums and differences, a tensor without dims has its full say in the dtype."""
+    """In MindSpore's sums and differences, a tensor without dims has its full say in the dtype.
+
+    And a mask counts as numbers, so that `1 - mask` works.
+    """
 
     def method(self: Any, other: Any, **kwargs: Any) -> Any:
         if isinstance(other, (list, tuple)):
             other = _C.tensor(other, device=self.device)
-        if isinstance(other, _Base) and (other.ndim == 0) != (self.ndim == 0):
+        if isinstance(other, (int, float)) and self.dtype == _C.bool:
+            self = self.to(_C.result_type(self, other))
+        elif isinstance(other, _Base) and other.dtype is not self.dtype:
             dtype = _C.promote_types(self.dtype, other.dtype)
             self, other = self.to(dtype), other.to(dtype)
         return operator(self, other, **kwargs)
@@ -98,6 +103,7 @@ def _forwards(sizes: tuple[int, ...], key: Any) -> tuple[list[int], tuple[Any, .
 
 class Methods(_Base):
     __add__, __sub__ = _promoting(_Base.__add__), _promoting(_Base.__sub__)
+    __rsub__ = _promoting(_Base.__rsub__)
     add, sub = _promoting(_Base.add), _promoting(_Base.sub)
 
     def _not_in_place(self, other: Any) -> Any:

@@ -120,10 +120,17 @@ def max_pool2d(
 
 
 def _average_pool(op: _support.Function) -> _support.Function:
-    def function(input_x: Any, kernel_size: Any = 1, stride: Any = 1, *args: Any, **kw: Any) -> Any:
-        if not kw.get("divisor_override"):  # MindSpore's default is 0
-            kw.pop("divisor_override", None)
-        return op(input_x, kernel_size, stride, *args, **kw)
+    def function(
+        input_x: Any,
+        kernel_size: Any = 1,
+        stride: Any = 1,
+        padding: Any = 0,
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: int = 0,
+    ) -> Any:
+        divisor = [divisor_override] if divisor_override else []
+        return op(input_x, kernel_size, stride, padding, ceil_mode, count_include_pad, *divisor)
 
     return function
 
