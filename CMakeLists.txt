@@ -11,11 +11,12 @@ include(cmake/generate_ops.cmake)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
   src/base/*.cpp src/tensor/*.cpp src/kernel/*.cpp src/graph/*.cpp src/autograd/*.cpp src/ops/*.cpp
-  src/model/*.cpp src/devices/*.cpp)
+  src/model/*.cpp src/devices/cpu/*.cpp src/devices/meta/*.cpp)
 add_library(trivet SHARED ${core_sources})
 add_dependencies(trivet trivet_generated_ops)
 target_include_directories(trivet PUBLIC src ${TRIVET_GENERATED})
 target_link_libraries(trivet PUBLIC fmt::fmt PRIVATE hwy::hwy protozero ZLIB::ZLIB Threads::Threads)
+target_link_libraries(trivet PRIVATE ${CMAKE_DL_LIBS})
 target_compile_options(trivet PRIVATE -fno-semantic-interposition)
 # The pool's threads outlive any attempt to unload the library.
 target_link_options(trivet PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
@@ -30,6 +31,7 @@ if(TRIVET_PYTHON)
   add_subdirectory(src/python)
   include(cmake/package.cmake)
 endif()
+include(cmake/backends.cmake)
 if(TRIVET_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,13 +1,23 @@
 #include "kernel/device.h"
 
-#include <array>
+#include <chrono>
 #include <cstdlib>
-#include <string_view>
 
 namespace trivet {
 namespace {
 
-constinit std::array<Device*, kDeviceTypeCount> devices{};
+class HostClockMark final : public StreamMark {
+ public:
+  bool is_reached() override { return true; }
+  void wait() override {}
+  double seconds_since(StreamMark& earlier) override {
+    return std::chrono::duration<double>(time_ - static_cast<HostClockMark&>(earlier).time_)
+        .count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point time_ = std::chrono::steady_clock::now();
+};
 
 bool environment_says(const char* variable, std::string_view value) {
   const char* text = std::getenv(variable);
@@ -16,20 +26,15 @@ bool environment_says(const char* variable, std::string_view value) {
 
 }  // namespace
 
-void register_device(DeviceType type, Device* device) {
-  devices[static_cast<int>(type)] = device;
-  register_allocator(type, &device->allocator());
-}
-
-Device& device_for(DeviceId device) {
-  Device* found = devices[static_cast<int>(device.type)];
-  if (found == nullptr) allocator_for(device);  // throws the message about a missing back end
-  return *found;
+std::unique_ptr<StreamMark> Device::mark() {
+  synchronize();
+  return std::make_unique<HostClockMark>();
 }
 
 KernelSwitches& kernel_switches() {
-  static KernelSwitches switches{environment_says("TRIVET_LOWER", "1"),
-                                 !environment_says("TRIVET_CHANNELS_LAST", "0")};
+  static KernelSwitches switches{
+      environment_says("TRIVET_LOWER", "1"), !environment_says("TRIVET_CHANNELS_LAST", "0"),
+      !environment_says("TRIVET_CHUNK", "0"), environment_says("TRIVET_STRICT", "1")};
   return switches;
 }
 

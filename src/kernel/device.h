@@ -1,54 +1,106 @@
 #pragma once
 
+// What a back end implements. docs/devices.md tells how the parts work together.
+
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include "kernel/call.h"
+#include "kernel/limits.h"
 #include "tensor/allocator.h"
 
 namespace trivet {
 
-// Why a device declines a call.
-enum class Limit : uint8_t {
-  kKind,  // it has no kernel for this optional call
-  kOperandCount,
-  kRank,
-  kExtent,
-  kStrides,
-  kDType,
-  kOpcode,
-  kAttribute,
+// A point in a device's stream.
+class StreamMark {
+ public:
+  virtual ~StreamMark() = default;
+  virtual bool is_reached() = 0;
+  virtual void wait() = 0;
+  // Both marks have been reached, and are of one device.
+  virtual double seconds_since(StreamMark& earlier) = 0;
 };
 
-// A back end. It has one in-order stream: a call sees the results of all earlier ones.
+struct DeviceProperties {
+  std::string name;
+  int64_t total_bytes = 0;
+  int64_t free_bytes = 0;
+  bool is_simulated = false;
+  bool saturates = false;  // an overflow gives the largest finite value, not an infinity
+};
+
+// One processor and its memory. It has one in-order stream: a call sees the results of all earlier
+// ones, and memory that is freed may be handed out again at once.
+//
+// An accelerator, with its allocator and its marks, is entered by one thread at a time, though not
+// always the same, and never after its back end has shut down: see DeviceLock. It may be entered
+// without the host language's lock, so it calls neither `warn` nor `submit`.
 class Device {
  public:
   virtual ~Device() = default;
 
   virtual Allocator& allocator() = 0;
-  virtual std::optional<Limit> declines(const Call& call) const = 0;
-  virtual void run(const Call& call) = 0;
+
+  // Null if it takes every call. The legalizer rewrites calls until they are within these.
+  virtual const DeviceLimits* limits() const { return nullptr; }
+  // For a rule that the table cannot state. It is asked only about calls within the table.
+  virtual std::optional<Refusal> declines(const Call& /*call*/) const { return std::nullopt; }
+  // Queues a call. If the driver refuses it after all, this returns why, having changed no element
+  // that the call reads, and the call is rewritten. A fault of the device is thrown.
+  virtual std::optional<Refusal> run(const Call& call) = 0;
   virtual void synchronize() {}
 
-  // Copy bytes from and to the host.
+  // Copy bytes from and to the host, after the queued calls. The host's memory is not used later.
   virtual void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) = 0;
   virtual void download(Storage& source, int64_t start, int64_t bytes, void* destination) = 0;
 
+  // Marks the end of what is queued. By default it waits for that, and reads the host's clock.
+  virtual std::unique_ptr<StreamMark> mark();
+  virtual DeviceProperties properties() { return {}; }
+  // For a device that saturates: waits, and tells whether any call has since the last question.
+  virtual bool take_overflow() { return false; }
+
+  // Whether a gather or a scatter raises the error of its IndexRule. If not, it is only ever given
+  // indices in [0, size), and a bad one raises at the next synchronization.
+  virtual bool checks_indices() const { return false; }
   // Whether images should be kept channels-last behind the strides that programs see.
   virtual bool prefers_channels_last() const { return false; }
   // Whether its matmul and convolution run an Epilogue.
   virtual bool takes_epilogues() const { return false; }
 };
 
-// The device is never destroyed, so a tensor may be freed at any point of the exit.
-void register_device(DeviceType type, Device* device);
-// Throws, with the remedy, if the device has no back end.
+// The devices of one type. Neither it nor they are ever destroyed, nor is its library unloaded.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual int device_count() = 0;
+  // Called at the first use of an index below the count. It makes no tensor on that device.
+  virtual Device& open(int index) = 0;
+  // Such as a precision mode. Returns false for a name that it does not know.
+  virtual bool set_option(std::string_view /*name*/, std::string_view /*value*/) { return false; }
+  // Called once at exit, after the open devices have been synchronized, to release the driver.
+  virtual void shut_down() noexcept = 0;
+};
+
+// The entry point of the library libtrivet_<type>.so, which lies beside libtrivet.so. If there is
+// no driver or no device it throws an Error that tells what to do, and may be called again.
+extern "C" [[gnu::visibility("default")]] Backend* trivet_open_backend();
+
+// For the two devices that are part of this library.
+void register_builtin_device(DeviceType type, Device* device);
+// Opens an accelerator at its first use. Throws, with the remedy, if there is no such device.
 Device& device_for(DeviceId device);
 
 // Switches for tests and for telling a kernel's fault from a program's.
 struct KernelSwitches {
   bool lower_optional_calls = false;  // TRIVET_LOWER=1
   bool channels_last_tag = true;      // TRIVET_CHANNELS_LAST=0
+  bool chunk_operands = true;         // TRIVET_CHUNK=0 hands a device any number of operands
+  bool strict = false;                // TRIVET_STRICT=1 makes host fallback an error
 };
 KernelSwitches& kernel_switches();
 

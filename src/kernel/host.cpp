@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "kernel/accelerators.h"
 #include "kernel/channels_last.h"
-#include "kernel/device.h"
 #include "kernel/pending_work.h"
 #include "kernel/submit.h"
 
@@ -38,8 +38,8 @@ void read_elements(const Operand& source, void* destination) {
   if (is_one_block(source)) {
     wait_to_read(*source.storage);
     const int64_t size = size_of(source.dtype);
-    device_for(source.device())
-        .download(*source.storage, source.offset * size, source.numel() * size, destination);
+    DeviceLock(source.device())
+        ->download(*source.storage, source.offset * size, source.numel() * size, destination);
   } else {
     const Operand staging = staging_for(source);
     run_copy(source, staging);
@@ -51,9 +51,9 @@ void write_elements(const void* source, const Operand& destination) {
   if (is_one_block(destination)) {
     allocate_now(*destination.storage);
     const int64_t size = size_of(destination.dtype);
-    device_for(destination.device())
-        .upload(source, *destination.storage, destination.offset * size,
-                destination.numel() * size);
+    DeviceLock(destination.device())
+        ->upload(source, *destination.storage, destination.offset * size,
+                 destination.numel() * size);
     destination.storage->note_write();
   } else {
     const Operand staging = staging_for(destination);

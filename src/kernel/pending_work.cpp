@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/long_call.h"
-#include "kernel/device.h"
+#include "kernel/accelerators.h"
 #include "tensor/modes.h"
 
 namespace trivet {
@@ -60,12 +60,16 @@ void run_now(const Call& call, const CallOperands& operands, bool interruptible)
   std::ranges::for_each(operands.outputs, prepare);
   for (const Operand* output : operands.outputs) output->storage->note_write();
 
-  Device& device = device_for(operands.outputs[0]->device());
+  const DeviceId device = operands.outputs[0]->device();
+  std::optional<Refusal> refusal;
+  const auto run = [&] { refusal = DeviceLock(device)->run(call); };
   if (elements < kLongCallElements) {
-    device.run(call);
+    run();
   } else {
-    run_long_call(interruptible, [&] { device.run(call); });
+    // Looking for Ctrl-C takes the host's lock, whose holder may be waiting for the device.
+    run_long_call(interruptible && device.is_cpu(), run);
   }
+  TRIVET_CHECK(!refusal, "{} refused a {}: {}", device, kind_name(call), refusal->reason);
 }
 
 void wait_to_read(const Storage& storage) {

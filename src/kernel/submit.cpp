@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "kernel/accelerators.h"
 #include "kernel/channels_last.h"
-#include "kernel/device.h"
 #include "kernel/lowering/lowering.h"
 #include "kernel/pending_work.h"
 
@@ -42,9 +42,9 @@ void copy_across_devices(const Operand& source, const Operand& destination) {
   remove_tag(packed.storage);
   wait_to_read(*packed.storage);
   const auto staging = Ref<Storage>::make(kCpu, bytes);
-  device_for(source.device()).download(*packed.storage, 0, bytes, staging->data());
+  DeviceLock(source.device())->download(*packed.storage, 0, bytes, staging->data());
   const Operand arrived = Operand::empty(source.sizes, source.dtype, destination.device());
-  device_for(destination.device()).upload(staging->data(), *arrived.storage, 0, bytes);
+  DeviceLock(destination.device())->upload(staging->data(), *arrived.storage, 0, bytes);
   run_copy(arrived, destination);
 }
 
@@ -80,7 +80,8 @@ void submit(Call&& call) {
   if (std::ranges::all_of(operands.outputs, is_empty)) return;
 
   const KernelSwitches& switches = kernel_switches();
-  const bool declined = device.declines(call).has_value();
+  const bool declined = device.limits() != nullptr &&
+                        (!device.limits()->of(call).has_kernel || device.declines(call));
   if ((declined || switches.lower_optional_calls) && try_lowering(call)) return;
   TRIVET_CHECK_IMPLEMENTED(!declined, "the device {} declines a call that every device must run",
                            operands.outputs[0]->device());

@@ -16,9 +16,8 @@ class Allocator {
   virtual void empty_cache() {}
 };
 
-// Each back end fills this in for its devices. The allocator is never destroyed.
-void register_allocator(DeviceType type, Allocator* allocator);
-// Throws, with the remedy, if the device has no back end.
+// Throws, with the remedy, if there is no such device. The allocator is never destroyed. It is
+// kernel/accelerators.cpp that defines this.
 Allocator& allocator_for(DeviceId device);
 
 }  // namespace trivet

@@ -5,6 +5,8 @@
 #include <charconv>
 #include <optional>
 
+#include "tensor/current_device.h"
+
 namespace trivet {
 namespace {
 
@@ -20,6 +22,7 @@ std::string_view usual_name(std::string_view type) {
 
 std::optional<DeviceId> accelerator_target;
 thread_local DeviceId thread_default;
+thread_local std::array<int8_t, kDeviceTypeCount> current_indices;
 
 }  // namespace
 
@@ -41,9 +44,19 @@ DeviceId DeviceId::parse(std::string_view name) {
 void redirect_accelerators(DeviceId target) { accelerator_target = target; }
 
 DeviceId resolve(DeviceId named) {
-  if (named.is_accelerator() && accelerator_target) named = *accelerator_target;
+  if (named.is_accelerator() && accelerator_target) {
+    named.type = accelerator_target->type;
+    if (accelerator_target->index >= 0) named.index = accelerator_target->index;
+  }
   if (!named.is_accelerator()) return {named.type};
-  return {named.type, std::max<int8_t>(named.index, 0)};
+  if (named.index < 0) named.index = current_indices[static_cast<int>(named.type)];
+  return named;
+}
+
+int current_device_index(DeviceType type) { return current_indices[static_cast<int>(type)]; }
+
+void set_current_device(DeviceId device) {
+  if (device.index >= 0) current_indices[static_cast<int>(device.type)] = device.index;
 }
 
 DeviceId default_device() { return thread_default; }

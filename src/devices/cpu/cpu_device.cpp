@@ -11,9 +11,9 @@ class CpuDevice final : public Device {
  public:
   Allocator& allocator() override { return host_allocator(); }
 
-  std::optional<Limit> declines(const Call& /*call*/) const override { return std::nullopt; }
-  void run(const Call& call) override {
+  std::optional<Refusal> run(const Call& call) override {
     std::visit([](const auto& kind) { cpu::run(kind); }, call);
+    return std::nullopt;
   }
 
   void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) override {
@@ -23,11 +23,13 @@ class CpuDevice final : public Device {
     if (bytes > 0) std::memcpy(destination, source.data() + start, bytes);
   }
 
+  bool checks_indices() const override { return true; }
   bool prefers_channels_last() const override { return true; }
   bool takes_epilogues() const override { return true; }
 };
 
-[[maybe_unused]] const bool kRegistered = (register_device(DeviceType::kCpu, new CpuDevice), true);
+[[maybe_unused]] const bool kRegistered =
+    (register_builtin_device(DeviceType::kCpu, new CpuDevice), true);
 
 }  // namespace
 }  // namespace trivet::cpu

@@ -11,8 +11,8 @@ class MetaDevice final : public Device, public Allocator {
   void* allocate(int64_t /*bytes*/) override { return nullptr; }
   void free(void* /*data*/, int64_t /*bytes*/) noexcept override {}
 
-  std::optional<Limit> declines(const Call& /*call*/) const override { return std::nullopt; }
-  void run(const Call& /*call*/) override {}
+  std::optional<Refusal> run(const Call& /*call*/) override { return std::nullopt; }
+  bool checks_indices() const override { return true; }
 
   void upload(const void* /*source*/, Storage& /*destination*/, int64_t /*start*/,
               int64_t /*bytes*/) override {}
@@ -23,7 +23,7 @@ class MetaDevice final : public Device, public Allocator {
 };
 
 [[maybe_unused]] const bool kRegistered =
-    (register_device(DeviceType::kMeta, new MetaDevice), true);
+    (register_builtin_device(DeviceType::kMeta, new MetaDevice), true);
 
 }  // namespace
 }  // namespace trivet

@@ -1,0 +1,61 @@
+#pragma once
+
+// How the rest of the library uses devices: finding them, taking turns, waiting, and the exit.
+
+#include <memory>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "kernel/device.h"
+
+namespace trivet {
+
+// Loads the type's library at first use. Throws, with the remedy, if that or its driver is missing.
+Backend& backend_for(DeviceType type);
+// Zero where `backend_for` would throw.
+int device_count(DeviceType type);
+// The accelerators that have been used so far.
+std::vector<DeviceId> open_accelerators();
+
+// The only way into an accelerator. One thread holds it at a time, as often as it likes. Throws
+// after the exit hook, and in a forked child, where the driver's threads are gone.
+class DeviceLock {
+ public:
+  explicit DeviceLock(DeviceId device);
+
+  Device* operator->() const { return device_; }
+
+ private:
+  Device* device_;
+  std::unique_lock<std::recursive_mutex> lock_;
+};
+
+// Finishes the recorded and the queued calls, and raises the errors that they have left.
+void synchronize(DeviceId device);
+
+// The point that a device's work has been submitted up to when this is made.
+class Event {
+ public:
+  explicit Event(DeviceId device);
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+  ~Event();
+
+  DeviceId device() const { return device_; }
+  bool is_reached() const;
+  void wait() const;
+  // Waits for both.
+  double seconds_since(const Event& earlier) const;
+
+ private:
+  DeviceId device_;
+  std::unique_ptr<StreamMark> mark_;
+};
+
+// The one exit hook: drains each accelerator and shuts its back end down. Freeing a tensor then
+// does nothing. It runs at `exit` if nobody has called it, but a driver's own static objects may
+// be gone by then, so a host language or `main` should call it first.
+void shut_down_accelerators() noexcept;
+
+}  // namespace trivet
