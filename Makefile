@@ -18,7 +18,7 @@ FUZZ_SECONDS = 600
 WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-mindspore fuzz bench lint format clean help configure
+.PHONY: build demo test test-mindspore test-onnx fuzz bench lint format clean help configure
 .NOTPARALLEL:
 
 build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
@@ -38,6 +38,10 @@ test-mindspore: build ## Install real MindSpore, in an environment of its own, a
 	@tools/setup.sh "$(CACHE)/mindspore" mindspore
 	MINDSPORE_PYTHON="$(CACHE)/mindspore/bin/python" PYTHONPATH="$(CURDIR)/python" \
 	  $(IN_VENV) pytest -q -k mindspore
+
+test-onnx: build ## Run the ONNX tests, and with them PyTorch's slower exporter
+	@$(SETUP) test onnx
+	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q tests/model/onnx
 
 fuzz: build ## Fuzz each file parser for ten minutes (PARSERS=onnx, FUZZ_SECONDS=60: less)
 	@CLANG="$(CLANG)" $(SETUP) fuzz

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs whatever is missing for some jobs: system packages, then tools/requirements/JOB.txt.
 #
-#   setup.sh ENVIRONMENT JOB...      (jobs: build, lint, test, dataset, mindspore, fuzz)
+#   setup.sh ENVIRONMENT JOB...      (jobs: build, lint, test, dataset, mindspore, onnx, fuzz)
 set -euo pipefail
 
 environment=$1

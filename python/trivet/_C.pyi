@@ -258,6 +258,17 @@ class Runner:
         self, inputs: tuple[Tensor, ...], weights: tuple[Tensor, ...], checks: builtins.bool, /
     ) -> tuple[Tensor, ...]: ...
 
+class OnnxOptions:
+    oldest_opset: builtins.int
+    opset: builtins.int
+    stores_weights: builtins.bool
+    lists_weights_as_inputs: builtins.bool
+    output_dim_names: dict[str, dict[builtins.int, str]]
+
+def save_onnx(
+    model: Model, path: _Path, options: OnnxOptions = ..., external_data: builtins.bool = False, /
+) -> None: ...
+def encode_onnx(model: Model, options: OnnxOptions = ..., /) -> bytes: ...
 def trace_program(
     program: Callable[[], list[Tensor]],
     inputs: list[tuple[str, Tensor, list[str]]],

@@ -55,7 +55,7 @@ def _is_lazy(owner: Any) -> bool:
     return any(is_lazy(tensor) for _, tensor, _ in _named_weights(owner))
 
 
-def _parameter_names(target: Any, count: int) -> list[str]:
+def parameter_names(target: Any, count: int) -> list[str]:
     function = getattr(target, "construct", None) or getattr(target, "forward", target)
     try:
         parameters = list(inspect.signature(function).parameters.values())
@@ -118,7 +118,7 @@ def trace(
         examples.append((path, value, value.detach().clone()))
         return examples[-1][2]
 
-    arguments = [*zip(_parameter_names(target, len(args)), args, strict=True), *kwargs.items()]
+    arguments = [*zip(parameter_names(target, len(args)), args, strict=True), *kwargs.items()]
     values = [map_leaves(stand_in, value, name) for name, value in arguments]
     nesting: dict[str, Any] = {
         "arguments": [[name, nesting_of(value, [])] for name, value in arguments]

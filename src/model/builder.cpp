@@ -48,6 +48,24 @@ struct Builder::State {
   Emitter emitter{model, [this](Node node) { return add(std::move(node)); }};
 };
 
+NamedArgument::NamedArgument(std::string_view name, const Argument& value)
+    : name(name), value(value) {}
+NamedArgument::NamedArgument(std::string_view name, ValueId value) : name(name), value(value) {}
+NamedArgument::NamedArgument(std::string_view name, const Scalar& number)
+    : name(name), value(Boxed(number)) {}
+NamedArgument::NamedArgument(std::string_view name, const char* text)
+    : name(name), value(std::string(text)) {}
+NamedArgument::NamedArgument(std::string_view name, const std::string& text)
+    : name(name), value(text) {}
+NamedArgument::NamedArgument(std::string_view name, const Shape& integers)
+    : name(name), value(Boxed(integers)) {}
+NamedArgument::NamedArgument(std::string_view name, const std::vector<Int>& integers)
+    : name(name), value(integers) {}
+NamedArgument::NamedArgument(std::string_view name, const std::vector<ValueId>& values)
+    : name(name), value(values) {}
+NamedArgument::NamedArgument(const NamedArgument&) = default;
+NamedArgument::~NamedArgument() = default;
+
 Argument to_argument(const Int& integer) {
   const auto* value = std::get_if<ValueId>(&integer);
   return value != nullptr ? Argument(*value) : Argument(Boxed(std::get<int64_t>(integer)));

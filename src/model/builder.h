@@ -15,17 +15,25 @@
 
 namespace trivet::model {
 
-// Numbers are converted to the type that the parameter has.
+// Numbers are converted to the type that the parameter has. The members are not inline because a
+// reader makes hundreds of these, and each variant's construction is slow to compile.
 struct NamedArgument {
-  NamedArgument(std::string_view name, Argument value) : name(name), value(std::move(value)) {}
+  NamedArgument(std::string_view name, const Argument& value);
+  NamedArgument(std::string_view name, ValueId value);
+  NamedArgument(std::string_view name, const Scalar& number);
   template <class Number>
     requires std::integral<Number> || std::floating_point<Number>
-  NamedArgument(std::string_view name, Number number) : name(name), value(Boxed(Scalar(number))) {}
-  NamedArgument(std::string_view name, const char* text) : name(name), value(std::string(text)) {}
-  NamedArgument(std::string_view name, std::string text) : name(name), value(std::move(text)) {}
+  NamedArgument(std::string_view name, Number number) : NamedArgument(name, Scalar(number)) {}
+  NamedArgument(std::string_view name, const char* text);
+  NamedArgument(std::string_view name, const std::string& text);
+  NamedArgument(std::string_view name, const Shape& integers);
+  NamedArgument(std::string_view name, const std::vector<Int>& integers);
+  NamedArgument(std::string_view name, const std::vector<ValueId>& values);
+  NamedArgument(const NamedArgument&);
+  ~NamedArgument();
 
   std::string_view name;
-  Argument value;  // also from a Shape, Scalar, DType, TensorOptions, ValueId or vector of them
+  Argument value;  // also from a DType or TensorOptions
 };
 
 Argument to_argument(const Int& integer);

@@ -103,7 +103,7 @@ NAMES = {
     "utils.model_zoo": "load_url",
 }
 # Programs probe for these, so they must be missing until they work.
-ABSENT = ["distributed", "jit", "onnx", "profiler"]
+ABSENT = ["distributed", "profiler"]
 
 
 def resolves(path):

@@ -271,7 +271,7 @@ def export(
     path = _with_suffix(file_name, file_format.lower())
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     if file_format == "ONNX":
-        _C.save_onnx(model, path)  # type: ignore[attr-defined]
+        _C.save_onnx(model, path)
     elif sum(tensor.nbytes for _, tensor, _ in model.weights) > _C.most_mindir_weight_bytes:
         _C.save_mindir(model, path.removesuffix(".mindir") + "_graph.mindir")
     else:
