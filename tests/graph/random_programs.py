@@ -50,13 +50,13 @@ FUNCTIONS = [
     "{a}.sum(-1)",
     "({a} * {a}).mean()",
     "{a}.sum(0, keepdim=True)",
-    "{a}.softmax(-1)",
+    "({a} / 1).softmax(-1)",
     "{a}.cumsum(0)",
     "{a}.flip(0)",
     "t.cat([{a}, {b}])",
     "{a} @ {b}.transpose(0, -1)",
     "F.linear({a}, {b}).tanh()",
-    "F.conv1d({a}, t.rand(3, {a}.shape[1], 2, dtype={a}.dtype))",
+    "F.conv1d({a}, weight({a}, 3, {a}.shape[-2], 2))",
     "{a}[t.tensor([0, -1, 0])]",
     "t.where(t.arange({a}.shape[-1]) % 2 == 0, {a}, {b})",
     "{a} + t.rand({a}.shape)",
@@ -119,6 +119,8 @@ def new_namespace(module):
     functional, seen, weights = module.nn.functional, [], []
 
     def weight(like, *shape):
+        if 0 in shape:  # PyTorch's convolution of no channels loses its output channels too
+            raise ValueError
         values = (module.rand(shape) - 0.5) / shape[-1]
         weights.append(values.to(like.dtype).requires_grad_(like.requires_grad))
         return weights[-1]
@@ -137,10 +139,6 @@ def tensors_in(namespace):
     return {name: value for name, value in namespace.items() if name.startswith("v")}
 
 
-def is_small(tensor):
-    return np.abs(tensor.detach().numpy()).max(initial=0) <= LARGEST
-
-
 @functools.lru_cache(maxsize=256)
 def compiled(line):
     return compile(line, "<program>", "exec")
@@ -151,21 +149,36 @@ class Writer:
         self.random = random.Random(seed)
         self.namespace = new_namespace(torch)
         self.lines = []
+        self.checked = {}  # the version at which each tensor was last looked at
         self.count = 0
 
     def attempt(self, line):
         """Keeps the line if PyTorch runs it and the values stay small."""
+        draws = torch.get_rng_state()
+        lists = [(self.namespace[name], len(self.namespace[name])) for name in ("seen", "weights")]
         try:
             exec(compiled(line), self.namespace)
-            kept = [*tensors_in(self.namespace).values(), *self.namespace["seen"]]
-            # Asking for a view's history is what finds out that it may no longer be used.
-            is_sound = all((x.grad_fn, is_small(x))[1] for x in kept)
         except (RuntimeError, IndexError, TypeError, ValueError, ZeroDivisionError):
-            is_sound = False
-        if is_sound:
-            self.lines.append(line)
+            if "backward" not in line:  # any other line fails before it writes
+                torch.set_rng_state(draws)
+                for items, length in lists:
+                    del items[length:]
+                return
         else:
-            self.namespace = run(torch, self.lines)
+            if all(map(self.is_sound, [*tensors_in(self.namespace).values(), *lists[0][0]])):
+                self.lines.append(line)
+                return
+        self.namespace = run(torch, self.lines)
+
+    def is_sound(self, tensor):
+        if self.checked.get(tensor) == tensor._version:
+            return True
+        self.checked[tensor] = tensor._version
+        try:
+            _ = tensor.grad_fn  # asking is what finds out that a view may no longer be used
+        except RuntimeError:
+            return False
+        return np.abs(tensor.detach().numpy()).max(initial=0) <= LARGEST
 
     def fresh_name(self):
         self.count += 1
