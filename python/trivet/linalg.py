@@ -64,9 +64,10 @@ def _on_host(name: str, *tensors: Tensor, **options: Any) -> Any:
 
     for tensor in tensors:
         _C.freeze(tensor, f"linalg.{name}", False)
+    arrays = [_C.read_for_op(f"linalg.{name}", lambda x: x.numpy(force=True), x) for x in tensors]
     try:
         with np.errstate(all="ignore"):
-            result = getattr(np.linalg, name)(*(x.numpy(force=True) for x in tensors), **options)
+            result = getattr(np.linalg, name)(*arrays, **options)
     except np.linalg.LinAlgError as error:
         raise LinAlgError(f"linalg.{name}: {error}") from None
     return tuple(map(to_tensor, result)) if isinstance(result, tuple) else to_tensor(result)
@@ -183,7 +184,7 @@ class LinalgDet(Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:
         A, determinant = ctx.saved_tensors
-        if determinant.all():
+        if _C.read_for_op("linalg.det", bool, determinant.all()):
             return (grad * determinant)[..., None, None] * inv(A).mT
         # The cofactors of a singular matrix: each singular value becomes the product of the rest.
         U, S, Vh = svd(A)

@@ -5,6 +5,7 @@
 #include "graph/region.h"
 #include "python/interpreter.h"
 #include "python/module.h"
+#include "python/tensor_object.h"
 #include "tensor/modes.h"
 
 namespace trivet::python {
@@ -27,6 +28,14 @@ nb::object call_in_region(nb::handle function, const nb::tuple& arguments, const
   return result;
 }
 
+// For an op that is written in Python: a flush that `read` causes is that op's, not the program's.
+nb::object read_for_op(const char* op, nb::handle read, nb::handle tensor) {
+  const OpScope scope(op);
+  TRIVET_CHECK_TYPE(is_tensor(tensor), "expected a tensor to read");
+  wait_to_read(*tensor_of(tensor).storage());  // `int` and the like leave the scope
+  return read(tensor);
+}
+
 nb::object call_observed(nb::handle function, nb::handle observer) {
   nb::object result;
   observe_flushes([&] { result = call_back(function, {}); },
@@ -45,6 +54,7 @@ nb::object call_observed(nb::handle function, nb::handle observer) {
 void bind_graph(nb::module_& module) {
   module.def("call_in_region", call_in_region);
   module.def("call_observed", call_observed);
+  module.def("read_for_op", read_for_op);
   module.def("is_recording", [] { return thread_modes.recording; });
   module.def("record_from_now_on", [] { thread_modes.recording = true; });
   module.def("stop_recording", leave_graph_mode);

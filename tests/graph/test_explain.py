@@ -16,6 +16,7 @@ EARLY_FLUSHES = [
     (lambda y: bool(y[0]), "the program needs a tensor's data"),
     (lambda y: repr(y), "the program needs a tensor's data"),
     (lambda y: y.argwhere(), "an op needs a tensor's data on the host (argwhere)"),
+    (lambda y: trivet.linalg.inv(y.diag()), "on the host (linalg.solve)"),
     (lambda y: y.index_select(0, INDEX), "checked at once (index_select)"),
     (lambda y: INDEX // (INDEX + 1), "checked at once"),
     (lambda y: y + SHARED, "memory that NumPy or a process shares (add)"),
@@ -41,6 +42,25 @@ def test_fullgraph_forbids_only_the_programs_reads(use, reason):
     else:
         strict(trivet.ones(2))
     assert trivet.compile(lambda x: (x + 1).tolist())(trivet.ones(1)) == [2]
+
+
+def test_fullgraph_takes_a_training_step_whose_library_code_reads_tensors():
+    nn = trivet.nn
+    model = nn.Sequential(nn.Embedding(5, 3), nn.BatchNorm1d(3, momentum=None), nn.Dropout())
+    optimizer = trivet.optim.AdamW(model.parameters(), lr=trivet.tensor(0.1))
+    scaler = trivet.amp.GradScaler("cpu")
+
+    @trivet.compile(fullgraph=True)
+    def step(tokens):
+        scores = model(tokens + 1)
+        loss = nn.functional.ctc_loss(scores[:, None], tokens[None, 1:], tokens[2] + 1, tokens[2])
+        scaler.scale(loss + scores.det()).backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        scaler.step(optimizer)
+        scaler.update()
+
+    causes = {flush.op for flush in explain(step)(trivet.arange(3)).early_flushes}
+    assert causes >= {"batch_norm", "ctc_loss", "linalg.det", "clip_grad_norm_", "GradScaler.step"}
 
 
 def test_fullgraph_reaches_nested_regions_but_not_disabled_ones():

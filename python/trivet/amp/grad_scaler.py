@@ -129,7 +129,8 @@ class GradScaler:
             raise RuntimeError("step() has already been called since the last update().")
         if not unscaled.finite:
             raise AssertionError("GradScaler.step: none of the parameters has a gradient")
-        result = optimizer.step(*args, **kwargs) if all(unscaled.finite) else None
+        is_finite = all(_C.read_for_op("GradScaler.step", bool, x) for x in unscaled.finite)
+        result = optimizer.step(*args, **kwargs) if is_finite else None
         unscaled.has_stepped = True
         return result
 

@@ -506,5 +506,6 @@ def ctc_loss(
     reduction: str = "mean",
     zero_infinity: bool = False,
 ) -> Tensor:
-    steps, counts = (trivet.as_tensor(x).view(-1).tolist() for x in (input_lengths, target_lengths))
+    lengths = (trivet.as_tensor(x).view(-1) for x in (input_lengths, target_lengths))
+    steps, counts = (trivet._C.read_for_op("ctc_loss", Tensor.tolist, x) for x in lengths)
     return ops.ctc_loss(log_probs, targets, steps, counts, blank, reduction, zero_infinity)

@@ -90,7 +90,7 @@ class _BatchNorm(_NormBase):
         elif self.training and (count := self.num_batches_tracked) is not None:
             count.add_(1)
             if momentum is None:  # the plain average of all batches so far
-                momentum = 1 / int(count)
+                momentum = 1 / trivet._C.read_for_op("batch_norm", int, count)
         uses_batch = self.training or mean is None
         return F.batch_norm(
             input, mean, variance, self.weight, self.bias, uses_batch, momentum or 0.0, self.eps

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from types import GeneratorType
 
 import trivet
-from trivet import Tensor
+from trivet import _C, Tensor
 
 Tensors = Tensor | Iterable[Tensor]
 
@@ -49,7 +49,7 @@ def clip_grads_with_norm_(
     with trivet.no_grad():
         scale = (float(max_norm) / (total_norm + 1e-6)).clamp(max=1.0)
         # Only on the CPU can the scale be read without waiting for a device.
-        if scale.device.type == "cpu" and scale == 1:
+        if scale.device.type == "cpu" and _C.read_for_op("clip_grad_norm_", bool, scale == 1):
             return
         for grad in _gradients(parameters):
             grad.mul_(scale.to(grad.device))
