@@ -16,6 +16,14 @@ def throw(x):
     raise ValueError
 
 
+def interrupt(x):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    try:
+        signal.raise_signal(signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize(
     ("fail", "error"),
     [
@@ -24,7 +32,7 @@ def throw(x):
         (lambda x: x[trivet.tensor([9])], IndexError),
         (lambda x: x.long() // 0, RuntimeError),
         (lambda x: trivet.ones(1 << 46), RuntimeError),
-        (lambda x: signal.raise_signal(signal.SIGINT), KeyboardInterrupt),
+        (interrupt, KeyboardInterrupt),
         (lambda x: sys.exit(), SystemExit),
     ],
 )
@@ -59,6 +67,7 @@ def test_an_exception_in_backward_keeps_the_gradients_so_far():
 def test_ctrl_c_at_any_moment_loses_no_call():
     program = """
 import signal, torch
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
 first, second = torch.zeros(100_000), torch.zeros(100_000)
 
