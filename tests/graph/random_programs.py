@@ -7,7 +7,9 @@ A program is grown a line at a time under PyTorch, so that each line suits the s
 """
 
 import functools
+import math
 import random
+import re
 import sys
 import warnings
 
@@ -50,7 +52,7 @@ FUNCTIONS = [
     "{a}.sum(-1)",
     "({a} * {a}).mean()",
     "{a}.sum(0, keepdim=True)",
-    "({a} / 1).softmax(-1)",
+    "{a}.softmax(-1)",
     "{a}.cumsum(0)",
     "{a}.flip(0)",
     "t.cat([{a}, {b}])",
@@ -66,7 +68,7 @@ FUNCTIONS = [
     "{a}.sin().square().sum(0)",
     "({a} - {a}.mean(-1, keepdim=True)) * {b}",
     "({a} + {b}).var(-1, correction=0)",
-    "F.layer_norm({a} + t.rand({a}.shape), {a}.shape[-1:], eps=0.1) * {b}",
+    "F.layer_norm({a} + t.rand({a}.shape), {a}.shape[-1:], eps=0.1) * {b}.tanh()",
 ]
 # A product or a batch norm, and then maps that can join it. `weight` makes a new leaf.
 LAYERS = [
@@ -110,8 +112,10 @@ WRITES = [
     "arrays.pop()",
     "seen.append(t.from_numpy(arrays[-1]) * 1)",
 ]
+CHANGES_A_VARIABLE = re.compile(r"^v\d+[.\[]|v\d+\.\w+_\(")
 # The margin keeps rounding from deciding a branch, and the bound keeps errors from growing.
 BRANCH_MARGIN, LARGEST = 0.5, 60
+MOST_ELEMENTS = 100_000  # or a product of flattened tensors could take gigabytes
 
 
 def new_namespace(module):
@@ -119,7 +123,8 @@ def new_namespace(module):
     functional, seen, weights = module.nn.functional, [], []
 
     def weight(like, *shape):
-        if 0 in shape:  # PyTorch's convolution of no channels loses its output channels too
+        # PyTorch's convolution of no channels loses its output channels too.
+        if not 0 < math.prod(shape) <= MOST_ELEMENTS:
             raise ValueError
         values = (module.rand(shape) - 0.5) / shape[-1]
         weights.append(values.to(like.dtype).requires_grad_(like.requires_grad))
@@ -159,7 +164,7 @@ class Writer:
         try:
             exec(compiled(line), self.namespace)
         except (RuntimeError, IndexError, TypeError, ValueError, ZeroDivisionError):
-            if "backward" not in line:  # any other line fails before it writes
+            if not CHANGES_A_VARIABLE.search(line):
                 torch.set_rng_state(draws)
                 for items, length in lists:
                     del items[length:]
@@ -177,6 +182,8 @@ class Writer:
         try:
             _ = tensor.grad_fn  # asking is what finds out that a view may no longer be used
         except RuntimeError:
+            return False
+        if tensor.numel() > MOST_ELEMENTS:
             return False
         return np.abs(tensor.detach().numpy()).max(initial=0) <= LARGEST
 
@@ -202,6 +209,8 @@ class Writer:
         a = self.random.choice(recent)
         alike = [name for name, x in tensors.items() if x.shape[-1:] == tensors[a].shape[-1:]]
         b = self.random.choice(alike)
+        if math.prod(tensors[a].shape[:-1] + tensors[b].shape[:-1]) > MOST_ELEMENTS:
+            return f"del {a}"
         if choice < 0.21:
             return f"{self.fresh_name()} = " + self.random.choice(VIEWS).format(a=a)
         if choice < 0.34 and tensors[a].is_floating_point():
@@ -209,7 +218,10 @@ class Writer:
             layer = self.random.choice(suited).format(a=a)
             after = self.random.choice(AFTER_LAYERS[: -2 if 0 in tensors[a].stride() else None])
             return f"{self.fresh_name()} = " + after.format(y=layer, a=a, b=b)
-        if choice < 0.62:
+        # On no elements PyTorch accepts dtypes that it otherwise refuses.
+        if choice < 0.62 and all(
+            tensors[x].numel() or tensors[x].is_floating_point() for x in (a, b)
+        ):
             threshold = tensors[a].sum().item() + self.random.choice([-1, 1]) * BRANCH_MARGIN
             value = self.random.choice(FUNCTIONS).format(a=a, b=b, threshold=threshold)
             return f"{self.random.choice([a, self.fresh_name()])} = {value}"
@@ -244,6 +256,9 @@ def run(module, lines):
     namespace = new_namespace(module)
     for line in lines:
         exec(compiled(line), namespace)
+        # After a write to its base, PyTorch takes a view for a leaf until its history is asked for.
+        if module is torch and CHANGES_A_VARIABLE.search(line):
+            _ = [tensor.grad_fn for tensor in tensors_in(namespace).values()]
     return namespace
 
 
