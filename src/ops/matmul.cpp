@@ -68,6 +68,17 @@ Tensor stacked_rows(const Factor& factor) {
                  {product(factor.batch()) * factor.rows(), factor.columns()});
 }
 
+// What the gradient of `other` keeps of a factor. Where stacking its rows takes a copy, PyTorch
+// takes it in the forward pass, so programs may write to the factor afterwards.
+Tensor kept_for(const Factor& other, const Factor& factor) {
+  if (other.rank() > 2 || factor.rank() == 2 || !other.tensor.requires_grad() ||
+      factor.operand().view({product(factor.batch()) * factor.rows(), factor.columns()})) {
+    return factor.tensor;
+  }
+  return factor.transposed ? transpose(contiguous(transpose(factor.tensor, -1, -2)), -1, -2)
+                           : contiguous(factor.tensor);
+}
+
 // The sum of left @ right over the batch, which never exists as a batch.
 Tensor summed_product(const Factor& left, const Factor& right) {
   return multiply("Mm", {stacked_rows(left.t()), true}, {stacked_rows(right)});
@@ -113,18 +124,19 @@ Tensor multiply(const char* op, const Factor& a, const Factor& b, const Tensor& 
   Tensor result = a.tensor.new_empty(sizes);
   submit_product(a.operand(), b.operand(), bias, result.operand());
   if (Tape tape{op, {a.tensor, b.tensor, bias}}) {
-    tape.record(result, [saved_a = tape.save_for(1, a.tensor), saved_b = tape.save_for(0, b.tensor),
-                         a = FactorLayout(a), b = FactorLayout(b),
-                         bias_sizes =
-                             bias.defined() ? Shape(bias.sizes()) : Shape()](const Backward& pass) {
-      const Factor grad{pass.grad()};
-      // A layer's input comes last, so that the next map can be that product's epilogue.
-      Gradients gradients(3);
-      if (pass.needs(2)) gradients[2] = sum_to_size(pass.grad(), bias_sizes);
-      if (pass.needs(1)) gradients[1] = gradient_of(b, {pass[saved_a], !a.transposed}, grad);
-      if (pass.needs(0)) gradients[0] = gradient_of(a, grad, {pass[saved_b], !b.transposed});
-      return gradients;
-    });
+    tape.record(
+        result,
+        [saved_a = tape.save_for(1, kept_for(b, a)), saved_b = tape.save_for(0, kept_for(a, b.t())),
+         a = FactorLayout(a), b = FactorLayout(b),
+         bias_sizes = bias.defined() ? Shape(bias.sizes()) : Shape()](const Backward& pass) {
+          const Factor grad{pass.grad()};
+          // A layer's input comes last, so that the next map can be that product's epilogue.
+          Gradients gradients(3);
+          if (pass.needs(2)) gradients[2] = sum_to_size(pass.grad(), bias_sizes);
+          if (pass.needs(1)) gradients[1] = gradient_of(b, {pass[saved_a], !a.transposed}, grad);
+          if (pass.needs(0)) gradients[0] = gradient_of(a, grad, {pass[saved_b], !b.transposed});
+          return gradients;
+        });
   }
   return result;
 }

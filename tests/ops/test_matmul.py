@@ -4,6 +4,11 @@ from oracle import N, bools, check, error, floats, ints, op
 import trivet
 
 
+def turned(x):
+    """A copy whose rows cannot be viewed as one matrix."""
+    return x.contiguous().clone().transpose(0, 2)
+
+
 def complexes(*shape):
     return floats(*shape, dtype="complex64")
 
@@ -51,6 +56,9 @@ CASES = [
     op(lambda t, x, w, b: t.F.linear(x, w, b), floats(5), floats(N, 5), floats(N)),
     op(lambda t, x, w, b: t.F.linear(x, w, b), floats(2, 3, 5), floats(5), floats()),
     op(lambda t, x, w: t.F.linear(x, w), floats(2, N, 5), floats(7, 5)),
+    op(lambda t, x, w: (y := turned(x)).add_(y @ w), floats(4, 4, 4), floats(4, 4)),
+    op(lambda t, x, w: (y := turned(x)).add_(t.F.linear(y, w)), floats(4, 4, 4), floats(4, 4)),
+    op(lambda t, x, w: (y := x.contiguous().clone()).add_(w @ y), floats(4, 4, 4), floats(4, 4)),
     error(lambda t, a: a @ a, A),
     error(lambda t, a, b: a @ b, floats(), floats(3)),
     error(lambda t, a, b: a @ b, floats(2, 3, 4), floats(3, 4, 5)),
