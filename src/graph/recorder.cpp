@@ -113,7 +113,8 @@ class Recorder final : public PendingWork {
   }
 
   void before_host_allocation(int64_t bytes) override {
-    if (bytes >= kMostHostBytes || (host_bytes_ += bytes) >= kMostHostBytes) {
+    host_bytes_ += std::min(bytes, kMostHostBytes);
+    if (host_bytes_ >= kMostHostBytes) {
       flush(FlushReason::kLargeAllocation);
     }
   }
