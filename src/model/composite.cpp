@@ -255,6 +255,10 @@ class Expansion {
 
 }  // namespace
 
-Terms emit_composite(const Node& node, Probes& probes) { return Expansion(node, probes).emit(); }
+Terms emit_composite(const Node& node, Probes& probes) {
+  // Nothing is drawn for a tensor without memory, so the body would seem to give zeros.
+  if (node.takes("generator")) throw NotFixed("it draws random numbers");
+  return Expansion(node, probes).emit();
+}
 
 }  // namespace trivet::model

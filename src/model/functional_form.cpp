@@ -14,6 +14,14 @@ Node renamed(const Model& model, const Node& node, std::string_view op, size_t a
   return make_node(model, op, arguments);
 }
 
+// As many of the elements as `zeros` has room for, and then those.
+ValueId resized(const Term& elements, const Term& zeros) {
+  const Term room = call("ravel", {zeros});
+  const Term both = call("cat", {Terms{call("ravel", {elements}), room}});
+  const Term kept = call("slice", {both, 0, {}, call("size_as_tensor", {room, 0})});
+  return call("reshape_as", {kept, zeros}).value();
+}
+
 }  // namespace
 
 Node portable(const Model& model, Node node) {
@@ -61,9 +69,10 @@ ValueId written_value(Node node) {
     if (source.is_fixed()) return call("full_like", {before, source}).value();
     return call("clone", {call("expand_as", {call("type_as", {source, before}), before})}).value();
   }
-  if (op == "resize_") return call("new_zeros", {before, Term(node["size"])}).value();
+  if (op == "resize_") return resized(before, call("new_zeros", {before, Term(node["size"])}));
   if (op == "resize_as_") {
-    return call("type_as", {call("zeros_like", {Term(node.arguments[1])}), before}).value();
+    const Term like = call("zeros_like", {Term(node.arguments[1])});
+    return resized(before, call("type_as", {like, before}));
   }
   // `bernoulli` without the `_` draws from its input, and takes no rate beside it.
   const Op* twin = op == "bernoulli_" ? nullptr : out_of_place(*node.op);

@@ -29,12 +29,18 @@ void simplify_reshape(const Model& model, Node& node) {
   }
 }
 
+bool joins_other_dtypes(const Model& model, const Node& node) {
+  return node.name() == "cat" && std::ranges::any_of(node.values("tensors"), [&](ValueId piece) {
+           return model.type(piece).dtype != model.type(node.result()).dtype;
+         });
+}
+
 void drop_empty_pieces(const Model& model, Node& node) {
+  if (joins_other_dtypes(model, node)) return;
   auto& pieces = std::get<std::vector<ValueId>>(node.arguments.front());
   const ValueType& whole = model.type(node.result());
   const auto is_empty = [&](ValueId piece) {
-    const ValueType& type = model.type(piece);
-    return type.dtype == whole.dtype && std::ranges::count(type.sizes, 0) > 0;
+    return std::ranges::count(model.type(piece).sizes, 0) > 0;
   };
   if (std::ranges::count(whole.sizes, 0) == 0 && !std::ranges::all_of(pieces, is_empty)) {
     std::erase_if(pieces, is_empty);
@@ -111,6 +117,7 @@ class Lowering {
 
   void offer(Node& node, int depth) {
     node.replace_operands([&](ValueId value) { return replaced(value); });
+    if (joins_other_dtypes(model_, node)) return expand(node, depth, {});
     if (const std::optional<ValueId> same = passed_on(model_, node)) {
       replacements_[node.result()] = *same;
       return;

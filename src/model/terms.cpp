@@ -113,6 +113,8 @@ Terms Term::items() const {
     for (int64_t i = 0; i < fixed_size(0); ++i) items.push_back(call("select", {*this, 0, i}));
   } else if (const auto* fixed = std::get_if<Shape>(std::get_if<Boxed>(&argument()))) {
     items.assign(fixed->begin(), fixed->end());
+  } else if (const auto* reals = std::get_if<std::vector<double>>(&std::get<Boxed>(argument()))) {
+    items.assign(reals->begin(), reals->end());
   }
   return items;
 }

@@ -183,6 +183,22 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"erfc", [](A a) { return 1 - call("erf", {a.x}); }},
     {"deg2rad", [](A a) { return a.x * (std::numbers::pi / 180); }},
     {"rad2deg", [](A a) { return a.x * (180 / std::numbers::pi); }},
+    {"logit",
+     [](A a) {
+       const Term p = a.node.has("eps") ? clamped(a, a["eps"], 1 - a["eps"]) : widened(a);
+       return log(p / (1 - p));
+     }},
+    {"xlogy",
+     [](A a) {
+       const Term x = widened(a);
+       const Term y = converted(a["other"], a.result().dtype);
+       return choose(call("logical_and", {call("eq", {x, 0}), call("le", {y, 0})}), 0, x * log(y));
+     }},
+    {"sinc",
+     [](A a) {
+       const Term angle = widened(a) * std::numbers::pi;
+       return choose(call("eq", {angle, 0}), 1, call("sin", {angle}) / angle);
+     }},
     {"hypot", [](A a) { return call("sqrt", {a.x * a.x + a["other"] * a["other"]}); }},
     {"logaddexp",
      [](A a) {

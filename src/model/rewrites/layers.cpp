@@ -14,7 +14,10 @@ constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
 Term matmul(const Term& a, const Term& b) { return call("matmul", {a, b}); }
 Term argument(A a, size_t index) { return Term(a.node.arguments[index]); }
-Term scaled(const Term& x, const Term& factor) { return factor.equals(1) ? x : x * factor; }
+Term scaled(const Term& x, const Term& factor) {
+  if (factor.equals(1)) return x;
+  return x * (is_inexact(x.dtype()) ? factor : converted(factor, x.dtype()));
+}
 Term wide(const Term& x) { return converted(x, compute_dtype(x.dtype())); }
 
 Term linear(A a) {
@@ -23,7 +26,8 @@ Term linear(A a) {
 }
 
 Term added_product(A a) {
-  const Term product = scaled(matmul(argument(a, 1), argument(a, 2)), a["alpha"]);
+  Term product = scaled(matmul(argument(a, 1), argument(a, 2)), a["alpha"]);
+  if (a.node.name() == "addbmm") product = call("sum", {product, 0});
   return a["beta"].equals(0) ? product : product + scaled(a.x, a["beta"]);
 }
 
@@ -67,6 +71,28 @@ Term group_norm(A a) {
       floor_divided(product_of(List<Term>(sizes).drop_first(1)), a["num_groups"]);
   const Term groups = reshaped(a.x, {sizes[0], a["num_groups"], per_group});
   return with_channel_affine(a, reshaped(standardized(groups, {2}, a["eps"]), sizes));
+}
+
+Term local_response_norm(A a) {
+  const int64_t size = a.node.integer("size");
+  const Shape margins = join({Shape(2 * (a.x.rank() - 2), 0), {size / 2, (size - 1) / 2}});
+  const Term squares = call("pad", {a.x * a.x, margins});
+  Term energy = call("narrow", {squares, 1, 0, a.x.size(1)});
+  for (int64_t i = 1; i < size; ++i) energy = energy + call("narrow", {squares, 1, i, a.x.size(1)});
+  return a.x * call("pow", {energy * (a["alpha"] / size) + a["k"], -a["beta"]});
+}
+
+Term cosine_similarity(A a) {
+  const Terms both = call("broadcast_tensors", {Terms{a.x, a["x2"]}}).items();
+  const auto direction = [&](const Term& x) {
+    return x / call("clamp_min", {call("vector_norm", {x, 2, a["dim"], true}), a["eps"]});
+  };
+  return call("sum", {direction(wide(both[0])) * direction(wide(both[1])), a["dim"]});
+}
+
+Term distances(A a) {
+  const Term gaps = call("unsqueeze", {a.x, -2}) - call("unsqueeze", {a["x2"], -3});
+  return call("vector_norm", {gaps, a["p"], -1});
 }
 
 Term without_dropout(A a) {
@@ -146,6 +172,7 @@ Term adaptive_pool(A a) {
   Shape collapsed;
   for (int64_t dim = first; dim < x.rank(); ++dim) {
     const int64_t count = wanted[dim - first].integer();
+    if (count == 0) return {};
     if (count == 1) {
       collapsed.push_back(dim);
       continue;
@@ -181,9 +208,47 @@ Term pool_rows(A a) {
   return call("squeeze", {call(op, arguments), -2});
 }
 
+Term lp_pool(A a) {
+  const std::string op = fmt::format("avg_pool{}d", spatial_rank(a));
+  const Term window = per_dim(a, "kernel_size");
+  const Term stride = a.node.has("stride") ? a["stride"] : window;
+  const Term means =
+      call(op, {call("pow", {a.x, a["norm_type"]}), window, stride, 0, a["ceil_mode"]});
+  return call("pow", {means * product_of(window.items()), 1 / a["norm_type"]});
+}
+
 Term loss_reduced(A a, const Term& losses) {
   const std::string& reduction = a.node.text("reduction");
+  if (reduction == "batchmean") return call("sum", {losses}) / a.x.size(0);
   return reduction == "none" ? losses : call(reduction, {losses});
+}
+
+Term weighted_loss(A a, const Term& losses) {
+  return loss_reduced(a, a.node.has("weight") ? losses * a["weight"] : losses);
+}
+
+Term smooth_loss(A a) {
+  const bool is_huber = a.node.name() == "huber_loss";
+  const Term limit = a[is_huber ? "delta" : "beta"];
+  const Term gap = call("abs", {a.x - a["target"]});
+  const Term losses =
+      call("where", {call("lt", {gap, limit}), gap * gap * 0.5 / limit, gap - limit * 0.5});
+  return weighted_loss(a, is_huber ? losses * limit : losses);
+}
+
+Term binary_cross_entropy(A a) {
+  const auto log = [](const Term& p) { return call("clamp_min", {call("log", {p}), -100}); };
+  const bool takes_logits = a.node.takes("pos_weight");
+  Term yes = takes_logits ? call("logsigmoid", {a.x}) : log(a.x);
+  const Term no = takes_logits ? call("logsigmoid", {-a.x}) : log(1 - a.x);
+  if (a.node.has("pos_weight")) yes = yes * a["pos_weight"];
+  return weighted_loss(a, (a["target"] - 1) * no - a["target"] * yes);
+}
+
+Term kl_div(A a) {
+  const Term target = a["target"];
+  return loss_reduced(a, a["log_target"].flag() ? call("exp", {target}) * (target - a.x)
+                                                : call("xlogy", {target, target}) - target * a.x);
 }
 
 Term distance_loss(A a) {
@@ -193,8 +258,10 @@ Term distance_loss(A a) {
 
 Term nll_loss(A a) {
   const int64_t classes = a.x.rank() == 1 ? 0 : 1;
-  const Term counts = call("ne", {a["target"], a["ignore_index"]});
-  const Term target = call("where", {counts, a["target"], 0});
+  Term labels = converted(a["target"], DType::kInt64);
+  if (classes == 0) labels = call("reshape", {labels, Shape()});
+  const Term counts = call("ne", {labels, a["ignore_index"]});
+  const Term target = call("where", {counts, labels, 0});
   Term weights = converted(counts, a.x.dtype());
   if (a.node.has("weight")) weights = weights * call("take", {a["weight"], target});
   const Term picked = call("gather", {a.x, classes, call("unsqueeze", {target, classes})});
@@ -204,18 +271,26 @@ Term nll_loss(A a) {
 }
 
 Term cross_entropy(A a) {
-  if (is_inexact(a["target"].dtype()) || !a["label_smoothing"].equals(0)) return {};
-  const Term logs = call("log_softmax", {a.x, a.x.rank() == 1 ? 0 : 1});
+  if (!a["label_smoothing"].equals(0)) return {};
+  const int64_t classes = a.x.rank() == 1 ? 0 : 1;
+  Term logs = call("log_softmax", {a.x, classes});
+  if (is_inexact(a["target"].dtype())) {
+    if (a.node.has("weight")) logs = logs * along(a["weight"], classes, a.x.rank());
+    return loss_reduced(a, -call("sum", {logs * a["target"], classes}));
+  }
   return call("nll_loss", {logs, a["target"], a["weight"], a["ignore_index"], a["reduction"]});
 }
 
 constexpr auto kRewrites = std::to_array<Rewrite>({
     {"mm bmm mv dot", [](A a) { return matmul(a.x, argument(a, 1)); }},
-    {"addmm addmv baddbmm", added_product},
+    {"addmm addmv addbmm baddbmm", added_product},
     {"linear", linear},
     {"layer_norm rms_norm", normalized_rows},
     {"batch_norm instance_norm", normalized_channels},
     {"group_norm", group_norm},
+    {"local_response_norm", local_response_norm},
+    {"cosine_similarity", cosine_similarity},
+    {"cdist", distances},
     {"dropout dropout1d dropout2d dropout3d alpha_dropout feature_alpha_dropout", without_dropout},
     {"scaled_dot_product_attention", attention},
     {"conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d", convolution},
@@ -223,7 +298,11 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
      "adaptive_max_pool2d adaptive_max_pool3d",
      adaptive_pool},
     {"max_pool1d avg_pool1d", pool_rows},
+    {"lp_pool1d lp_pool2d lp_pool3d", lp_pool},
     {"mse_loss l1_loss", distance_loss},
+    {"smooth_l1_loss huber_loss", smooth_loss},
+    {"binary_cross_entropy binary_cross_entropy_with_logits", binary_cross_entropy},
+    {"kl_div", kl_div},
     {"nll_loss", nll_loss},
     {"cross_entropy", cross_entropy},
 });

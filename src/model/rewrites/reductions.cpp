@@ -23,10 +23,23 @@ Term reduced_count(A a) {
   return product_of(sizes);
 }
 
-Term widened(A a) { return converted(a.x, a.result().dtype); }
+// Halves accumulate in float32.
+Term widened(A a) {
+  const DType dtype = a.result().dtype;
+  return converted(a.x, is_half(dtype) ? DType::kFloat32 : dtype);
+}
+
+void refuse_complex(A a) {
+  if (is_complex(a.x.dtype())) throw NotFixed("it takes complex numbers");
+}
+
+// In a dtype that can be negated and compared.
+Term ordered(const Term& x) { return info(x.dtype()).is_signed ? x : converted(x, DType::kInt64); }
 
 Term variance(A a) {
-  const Term deviation = a.x - call("mean", {a.x, reduced_dims(a), true});
+  refuse_complex(a);
+  const Term x = widened(a);
+  const Term deviation = x - call("mean", {x, reduced_dims(a), true});
   const Term correction = a.node.has("correction") ? a["correction"] : int{a["unbiased"].flag()};
   return reduced("sum", deviation * deviation, a) / (reduced_count(a) - correction);
 }
@@ -34,6 +47,7 @@ Term variance(A a) {
 Term deviation(A a) { return call("sqrt", {variance(a)}); }
 
 Term vector_norm(A a) {
+  refuse_complex(a);
   const double order = a.node.real("ord");
   const Term x = widened(a);
   if (order == 2) return call("sqrt", {reduced("sum", x * x, a)});
@@ -59,8 +73,9 @@ Term count_nonzero(A a) {
 Term extreme(A a) {
   const bool is_max = a.node.name() == "max";
   if (!a.node.takes("dim")) return {};
-  return Terms{call(is_max ? "amax" : "amin", {a.x, a["dim"], a["keepdim"]}),
-               call(is_max ? "argmax" : "argmin", {a.x, a["dim"], a["keepdim"]})};
+  const Term x = ordered(a.x);
+  return Terms{call(is_max ? "amax" : "amin", {x, a["dim"], a["keepdim"]}),
+               call(is_max ? "argmax" : "argmin", {x, a["dim"], a["keepdim"]})};
 }
 
 Term argmax(A a) {
@@ -83,9 +98,9 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"sum",
      [](A a) { return a.x.dtype() == a.result().dtype ? Term() : reduced("sum", widened(a), a); }},
     {"mean", [](A a) { return reduced("sum", widened(a), a) / reduced_count(a); }},
-    {"amin", [](A a) { return -reduced("amax", -a.x, a); }},
+    {"amin", [](A a) { return -reduced("amax", -ordered(a.x), a); }},
     {"argmax", argmax},
-    {"argmin", [](A a) { return call("argmax", {-a.x, a["dim"], a["keepdim"]}); }},
+    {"argmin", [](A a) { return call("argmax", {-ordered(a.x), a["dim"], a["keepdim"]}); }},
     {"max min", extreme},
     {"count_nonzero", count_nonzero},
     {"any", [](A a) { return call("gt", {count_nonzero(a), 0}); }},

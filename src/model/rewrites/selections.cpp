@@ -16,6 +16,12 @@ Term taken(const Term& x, int64_t dim, const Term& index) {
   return reshaped(flat, replaced(x.sizes(), dim, dim + 1, index.sizes()));
 }
 
+Term wrapped(const Term& index, const Term& size) {
+  return converted(call("where", {call("lt", {index, 0}), index + size, index}), DType::kInt64);
+}
+
+Terms broadcast(const Term& a, const Term& b) { return call("broadcast_tensors", {Terms{a, b}}).items(); }
+
 // Indexing by several tensors, as indexing one dim by one.
 struct FlatIndexing {
   FlatIndexing(const Term& x, const Terms& indices) {
@@ -34,8 +40,7 @@ struct FlatIndexing {
       }
       const Term own = is_mask
                            ? reshaped(call("argwhere", {reshaped(given, {-1})}), {-1})
-                           : converted(call("where", {call("lt", {given, 0}), given + size, given}),
-                                       DType::kInt64);
+                           : wrapped(given, size);
       index = index.is_none() ? own : index * size + own;
     }
     const bool are_adjacent = indexed.back() - indexed.front() + 1 == std::ssize(indexed);
@@ -95,6 +100,7 @@ Term index_put(A a) {
 Term scatter(A a) {
   if (a.node.has("reduce")) return {};
   const Term index = a["index"];
+  if (index.size(0).equals(0)) return a.x;
   Term values = a.node.takes("src") ? a["src"] : a["value"];
   for (int64_t dim = 0; dim < values.rank(); ++dim) {
     values = call("slice", {values, dim, {}, index.size(dim)});
@@ -106,7 +112,8 @@ Term scatter(A a) {
 Term write_slices(A a) {
   const bool adds = a.node.name() == "index_add";
   const Term values = a.node.takes("value") ? a["value"] : a["source"];
-  const Term where = call("index_select", {flat_positions(a.x), a["dim"], a["index"]});
+  const Term index = wrapped(a["index"], a.x.size(a.dim()));
+  const Term where = call("index_select", {flat_positions(a.x), a["dim"], index});
   return put(a.x, where, adds ? values * a["alpha"] : values, adds);
 }
 
@@ -133,8 +140,25 @@ Term diagonal(A a) {
   return taken(call("flatten", {x, -2}), x.rank() - 2, steps);
 }
 
+// The windows of an image as the columns of a matrix.
+Term patches(A a) {
+  const Terms margins = a["padding"].items();
+  Term x = call("pad", {a.x, Terms{margins.back(), margins.back(), margins.front(), margins.front()}});
+  for (const int64_t dim : {-2, -1}) {
+    const auto setting = [&](const char* name) {
+      const Terms items = a[name].items();
+      return dim == -2 ? items.front() : items.back();
+    };
+    const Term span = (setting("kernel_size") - 1) * setting("dilation") + 1;
+    const Term count = floor_divided(x.size(dim) - span, setting("stride")) + 1;
+    const Term taps = along(positions(setting("kernel_size")), 0, 2) * setting("dilation");
+    x = taken(x, x.rank() + dim, taps + positions(count) * setting("stride"));
+  }
+  return call("flatten", {call("flatten", {call("transpose", {x, -3, -2}), -2}), -4, -2});
+}
+
 Term windows(A a) {
-  if (!a.node.takes("dimension")) return {};
+  if (!a.node.takes("dimension")) return patches(a);
   const int64_t dim = a.dim("dimension");
   const Term count = floor_divided(a.x.size(dim) - a["size"], a["step"]) + 1;
   const Term index = along(positions(count), 0, 2) * a["step"] + positions(a["size"]);
@@ -148,7 +172,79 @@ Term one_hot(A a) {
 
 Term take_along_dim(A a) {
   if (!a.node.has("dim")) return call("take", {a.x, reshaped(a["indices"], {-1})});
-  return call("gather", {a.x, a["dim"], a["indices"]});
+  const int64_t dim = a.dim();
+  const Term index = wrapped(a["indices"], a.x.size(dim));
+  const auto first = [&](const Term& x) { return call("slice", {x, dim, 0, 1}); };
+  const Terms shared = broadcast(first(a.x), first(index)).front().sizes();
+  const auto spread = [&](const Term& x) {
+    return call("expand", {x, replaced(shared, dim, dim + 1, {x.size(dim)})});
+  };
+  return call("gather", {spread(a.x), dim, spread(index)});
+}
+
+Term masked_select(A a) {
+  const Terms both = broadcast(a.x, a["mask"]);
+  return call("index", {both[0], Terms{both[1]}});
+}
+
+Term masked_scatter(A a) {
+  const Terms both = broadcast(a.x, a["mask"]);
+  const Term counts = call("cumsum", {converted(reshaped(both[1], {-1}), DType::kInt64), 0});
+  // One more element in front is there for the positions before the first chosen one.
+  const Term source = call("pad", {reshaped(a["source"], {-1}), Shape{1, 0}});
+  return call("where", {both[1], reshaped(taken(source, 0, counts), both[0].sizes()), both[0]});
+}
+
+Term near_cubic(const Term& distance) { return (distance * 1.25 - 2.25) * distance * distance + 1; }
+Term far_cubic(const Term& distance) { return (((distance - 5) * distance + 8) * distance - 4) * -0.75; }
+
+// Output element o stands at scale * (o + shift) - shift in the input.
+Term resampled(const Term& x, int64_t dim, const Term& count, const Term& scale, double shift,
+               const std::string& mode) {
+  const bool blends = !mode.starts_with("nearest");
+  const DType dtype = blends ? x.dtype() : DType::kFloat32;
+  const auto sample = [&](const Term& position) {
+    return taken(x, dim, call("clamp", {converted(position, DType::kInt64), 0, x.size(dim) - 1}));
+  };
+  Term position = (converted(positions(count), dtype) + shift) * converted(scale, dtype);
+  if (!blends) return sample(position);
+  position = mode == "bicubic" ? position - shift : call("clamp_min", {position - shift, 0});
+  const Term base = call("floor", {position});
+  const Term past = along(position - base, dim, x.rank());
+  if (mode != "bicubic") return sample(base) * (1 - past) + sample(base + 1) * past;
+  return sample(base - 1) * far_cubic(past + 1) + sample(base) * near_cubic(past) +
+         sample(base + 1) * near_cubic(1 - past) + sample(base + 2) * far_cubic(2 - past);
+}
+
+Term real(const Term& size) { return size.is_fixed() ? size.real() : converted(size, DType::kFloat64); }
+
+Term whole(const Term& number) {
+  return number.is_fixed() ? static_cast<int64_t>(number.real()) : converted(number, DType::kInt64);
+}
+
+Term interpolate(A a) {
+  const std::string& mode = a.node.text("mode");
+  const bool blends = !mode.starts_with("nearest");
+  if (a["antialias"].flag() || (blends && !is_floating(a.x.dtype()))) return {};
+  const auto is_set = [&](const char* flag) { return a.node.has(flag) && a.node.flag(flag); };
+  const Terms factors = a["scale_factor"].items();
+  Terms sizes = a["size"].items();
+  for (size_t i = 0; i < factors.size(); ++i) sizes.push_back(whole(real(a.x.size(i + 2)) * factors[i]));
+  if (mode == "area") return call(fmt::format("adaptive_avg_pool{}d", sizes.size()), {a.x, sizes});
+
+  const bool aligns = is_set("align_corners");
+  const double shift = aligns || mode == "nearest" ? 0 : 0.5;
+  Term x = blends ? converted(a.x, compute_dtype(a.x.dtype())) : a.x;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const Term from = real(x.size(i + 2));
+    const Term to = real(sizes[i]);
+    Term scale = factors.empty() || is_set("recompute_scale_factor") ? from / to : 1 / factors[i];
+    if (aligns) scale = (from - 1) / call("clamp_min", {converted(to - 1, DType::kFloat64), 1});
+    const bool keeps_size = to.is_fixed() && from.equals(to.real());
+    if (keeps_size && (scale.equals(1) || mode.ends_with("linear"))) continue;
+    x = resampled(x, i + 2, sizes[i], scale, shift, mode);
+  }
+  return x;
 }
 
 constexpr auto kRewrites = std::to_array<Rewrite>({
@@ -159,8 +255,9 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"embedding", [](A a) { return a.node.has("max_norm") ? Term() : taken(a["weight"], 0, a.x); }},
     {"take", [](A a) { return call("index", {reshaped(a.x, {-1}), Terms{a["index"]}}); }},
     {"take_along_dim", take_along_dim},
-    {"masked_select",
-     [](A a) { return call("index", {a.x, Terms{call("expand_as", {a["mask"], a.x})}}); }},
+    {"masked_select", masked_select},
+    {"masked_scatter", masked_scatter},
+    {"interpolate", interpolate},
     {"one_hot", one_hot},
     {"flip", flip},
     {"tril triu", triangle},

@@ -97,6 +97,15 @@ Term unbind(A a) {
   return parts;
 }
 
+// Its simplest form joins pieces of one dtype.
+Term cat(A a) {
+  const DType dtype = a.result().dtype;
+  Terms parts = a.x.items();
+  if (std::ranges::count(parts, dtype, &Term::dtype) == std::ssize(parts)) return {};
+  for (Term& part : parts) part = converted(part, dtype);
+  return call("cat", {parts, a["dim"]});
+}
+
 Term stack(A a) {
   Terms parts;
   for (const Term& part : a.x.items()) parts.push_back(call("unsqueeze", {part, a["dim"]}));
@@ -144,8 +153,33 @@ Term roll(A a) {
   return x;
 }
 
-Term constant_pad(A a) {
-  if (a.node.takes("mode") && a.node.text("mode") != "constant") return {};
+// For each position of a padded dim, the element that it repeats.
+Term repeated_elements(const std::string& mode, const Term& size, const Term& before,
+                       const Term& after) {
+  const Term position = positions(size + before + after) - before;
+  const Term last = size - 1;
+  if (mode == "reflect") return last - call("abs", {last - call("abs", {position})});
+  if (mode == "replicate") return call("clamp", {position, 0, last});
+  const int64_t first = std::max<int64_t>(-before.integer(), 0);
+  const Term count = size - first + std::min<int64_t>(after.integer(), 0);
+  return call("remainder", {position - first, count}) + first;
+}
+
+Term pad_with_own_elements(A a) {
+  const Terms amounts = a["pad"].items();
+  Term x = a.x;
+  for (int64_t i = 0; i < std::ssize(amounts); i += 2) {
+    if (amounts[i].equals(0) && amounts[i + 1].equals(0)) continue;
+    const int64_t dim = x.rank() - 1 - i / 2;
+    const Term index =
+        repeated_elements(a.node.text("mode"), x.size(dim), amounts[i], amounts[i + 1]);
+    x = call("index_select", {x, dim, index});
+  }
+  return x;
+}
+
+Term pad(A a) {
+  if (a.node.takes("mode") && a.node.text("mode") != "constant") return pad_with_own_elements(a);
   const Terms amounts = a["pad"].items();
   const Term value = a["value"].is_none() ? 0 : a["value"];
   Term x = a.x;
@@ -217,12 +251,13 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"split split_with_sizes", split},
     {"chunk", chunk},
     {"unbind", unbind},
+    {"cat", cat},
     {"stack", stack},
     {"repeat", [](A a) { return repeated(a.x, a["repeats"].items(), /*within=*/false); }},
     {"tile", [](A a) { return repeated(a.x, a["dims"].items(), /*within=*/false); }},
     {"repeat_interleave", repeat_interleave},
     {"roll", roll},
-    {"pad constant_pad_nd", constant_pad},
+    {"pad constant_pad_nd", pad},
 
     {"zeros zeros_like new_zeros", [](A a) { return filled(a, 0); }},
     {"ones ones_like new_ones", [](A a) { return filled(a, 1); }},
