@@ -171,6 +171,7 @@ class Lowering {
       if (!needed_.contains(original)) continue;
       results[i] = converted(terms[i], model_.type(original).dtype).value();
       for (Probe& probe : probes_.all()) {
+        if (probe.has_other_data) continue;  // it is made up anew for each op that reads it
         if (probes_.tensor(probe, results[i]).sizes() != probes_.tensor(probe, original).sizes()) {
           throw NotFixed("the ops that it is made of do not suit every size");
         }

@@ -9,6 +9,7 @@
 #include "model/probes.h"
 #include "model/terms.h"
 #include "ops/copy.h"
+#include "ops/metadata.h"
 
 namespace trivet::model {
 namespace {
@@ -30,6 +31,12 @@ std::vector<Tensor> tensor_arguments(const OpCall& call) {
     }
   }
   return tensors;
+}
+
+// An op that returns its argument for these sizes may not for others, so the two need two values.
+Tensor set_apart(const Tensor& result, const Tensor& argument) {
+  const InterceptorScope unseen(Stage::kTracer, nullptr);
+  return result.is(argument) ? alias_of(result) : result;
 }
 
 bool gives_tensors(const Op& op) {
@@ -143,10 +150,10 @@ Boxed Tracer::trace(OpCall& call) {
   }
   Node node = node_of(call);
   if (is_in_place(call.op)) return trace_write(std::move(node), call);
-  Boxed result = proceed_unseen(call);
-  trace_results(portable(model_, std::move(node)), call, tensors_in(result));
+  std::vector<Tensor> results = tensors_in(proceed_unseen(call));
+  trace_results(portable(model_, std::move(node)), call, results);
   aliases_.forget_dead();
-  return result;
+  return call.op.result == BoxType::kTensor ? Boxed(results.front()) : Boxed(results);
 }
 
 Node Tracer::node_of(const OpCall& call) {
@@ -175,7 +182,7 @@ Node Tracer::node_of(const OpCall& call) {
   return node;
 }
 
-void Tracer::trace_results(Node node, const OpCall& call, TensorList results) {
+void Tracer::trace_results(Node node, const OpCall& call, std::vector<Tensor>& results) {
   const std::vector<Tensor> arguments = tensor_arguments(call);
   const bool keeps_elements = is_among(node.name(), {"alias", "detach"});
   Emitter::current().add(std::move(node), results.size());
@@ -183,14 +190,16 @@ void Tracer::trace_results(Node node, const OpCall& call, TensorList results) {
   std::shared_ptr<const Node> view;
   std::vector<std::shared_ptr<Variable>> variables(results.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    const Tensor& result = results[i];
+    Tensor& result = results[i];
     if (!result.defined()) {
       added.results[i] = kNoValue;
       continue;
     }
     ValueType& type = model_.type(added.results[i]);
     type = type_with_unknown_sizes(result, type.is_number);
-    const auto base = std::ranges::find(arguments, result.storage(), &Tensor::storage);
+    auto base = std::ranges::find(arguments, result.impl(), &Tensor::impl);
+    if (base == arguments.end())
+      base = std::ranges::find(arguments, result.storage(), &Tensor::storage);
     if (base == arguments.end()) {
       variables[i] = std::make_shared<Variable>(added.results[i]);
       continue;
@@ -198,6 +207,7 @@ void Tracer::trace_results(Node node, const OpCall& call, TensorList results) {
     if (!view) view = std::make_shared<Node>(added);
     variables[i] = std::make_shared<Variable>(aliases_.find(*base), view, i,
                                               keeps_elements || result.is(*base));
+    result = set_apart(result, *base);
   }
   for (size_t i = 0; i < results.size(); ++i) {
     if (variables[i]) aliases_.bind(results[i], std::move(variables[i]));

@@ -71,7 +71,7 @@ class Tracer {
   static Boxed intercept(OpCall& call);
   Boxed trace(OpCall& call);
   Node node_of(const OpCall& call);
-  void trace_results(Node node, const OpCall& call, TensorList results);
+  void trace_results(Node node, const OpCall& call, std::vector<Tensor>& results);
   Boxed trace_write(Node node, OpCall& call);
   void trace_question(const OpCall& call);
   std::shared_ptr<Variable> variable_of(const Tensor& tensor);

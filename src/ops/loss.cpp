@@ -21,7 +21,7 @@ TensorOrScalar or_one(const Tensor& weight) {
 }
 
 void warn_if_broadcast(const Tensor& input, const Tensor& target) {
-  if (input.sizes() == target.sizes()) return;
+  if (input.sizes() == target.sizes() || input.device().is_meta()) return;
   warn(
       fmt::format("{}: the target size {} is different to the input size {}. They are broadcast "
                   "together, which is likely a mistake.",

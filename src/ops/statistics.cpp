@@ -44,7 +44,9 @@ Tensor spread(const Tensor& input, const std::optional<IntList>& dim, bool unbia
                input.dtype());
   const Reduction plan(input.sizes(), dim, keepdim);
   const double freedom = static_cast<double>(plan.count) - correction.value_or(unbiased ? 1 : 0);
-  if (freedom <= 0) warn("degrees of freedom is <= 0: the correction leaves no values to average");
+  if (freedom <= 0 && !input.device().is_meta()) {
+    warn("degrees of freedom is <= 0: the correction leaves no values to average");
+  }
   const Tensor variance = wide_variance(input, plan, std::max(freedom, 0.0));
   return plan.finish(
       to_dtype(takes_root ? safe_root(variance) : variance, real_dtype(input.dtype())));

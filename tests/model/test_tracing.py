@@ -49,6 +49,13 @@ def write_pieces(x):
     return y
 
 
+def write_after_doing_nothing(x):
+    y = x + 1
+    y.float().contiguous().mul_(2)
+    row = y[:1]
+    return y, trivet.broadcast_tensors(row, y)[0], row
+
+
 def write_to_constant(x):
     total = trivet.tensor([1.0, 2.0])
     total += x.sum()
@@ -76,6 +83,7 @@ PROGRAMS = [
     read_view_after_write,
     write_by_mask,
     write_pieces,
+    write_after_doing_nothing,
     write_to_constant,
 ]
 

@@ -96,6 +96,22 @@ Term nan_to_num(A a) {
   return choose(call("isnan", {a.x}), given("nan", 0.0), x);
 }
 
+// 1 / x tells the two zeros apart.
+Term signbit(const Term& x) {
+  return call("logical_or", {call("lt", {x, 0}), call("lt", {1 / x, 0})});
+}
+
+Term with_sign_of(const Term& magnitude, const Term& other) {
+  return choose(signbit(other), -magnitude, magnitude);
+}
+
+Term atan2(A a) {
+  const Term y = widened(a);
+  const Term x = converted(a["other"], y.dtype());
+  const Term angle = choose(call("eq", {y, 0}), 0, call("atan", {abs(y / x)}));
+  return with_sign_of(choose(signbit(x), std::numbers::pi - angle, angle), y);
+}
+
 Term glu(A a) {
   const Term half = floor_divided(a.x.size(a.dim()), 2);
   const Term gate = call("sigmoid", {call("slice", {a.x, a.dim(), half})});
@@ -199,6 +215,10 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
        const Term angle = widened(a) * std::numbers::pi;
        return choose(call("eq", {angle, 0}), 1, call("sin", {angle}) / angle);
      }},
+    {"atan2", atan2},
+    {"signbit", [](A a) { return signbit(a.x); }},
+    {"copysign",
+     [](A a) { return with_sign_of(abs(widened(a)), converted(a["other"], a.result().dtype)); }},
     {"hypot", [](A a) { return call("sqrt", {a.x * a.x + a["other"] * a["other"]}); }},
     {"logaddexp",
      [](A a) {

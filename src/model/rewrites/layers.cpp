@@ -126,7 +126,8 @@ Term attention(A a) {
   scores = mask.dtype() == DType::kBool ? call("where", {mask, scores, kHidden}) : scores + mask;
   // A query that sees no key gets zeros, not 0 / 0.
   const Term is_blind = call("eq", {call("amax", {scores, -1, true}), kHidden});
-  return matmul(call("where", {is_blind, 0, call("softmax", {scores, -1})}), value);
+  const Term shares = call("softmax", {call("where", {is_blind, 0, scores}), -1});
+  return matmul(call("where", {is_blind, 0, shares}), value);
 }
 
 int64_t spatial_rank(A a) { return a.node.name()[a.node.name().size() - 2] - '0'; }
@@ -271,12 +272,15 @@ Term nll_loss(A a) {
 }
 
 Term cross_entropy(A a) {
-  if (!a["label_smoothing"].equals(0)) return {};
+  const Term smoothing = a["label_smoothing"];
   const int64_t classes = a.x.rank() == 1 ? 0 : 1;
   Term logs = call("log_softmax", {a.x, classes});
-  if (is_inexact(a["target"].dtype())) {
+  const bool is_soft = is_inexact(a["target"].dtype());
+  if (!smoothing.equals(0) && !is_soft) return {};
+  if (is_soft) {
+    const Term target = a["target"] * (1 - smoothing) + smoothing / a.x.size(classes);
     if (a.node.has("weight")) logs = logs * along(a["weight"], classes, a.x.rank());
-    return loss_reduced(a, -call("sum", {logs * a["target"], classes}));
+    return loss_reduced(a, -call("sum", {logs * target, classes}));
   }
   return call("nll_loss", {logs, a["target"], a["weight"], a["ignore_index"], a["reduction"]});
 }

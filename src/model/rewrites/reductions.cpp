@@ -94,6 +94,38 @@ Term softmax(A a) {
 
 Term sort(A a) { return call("topk", {a.x, a.x.size(a.dim()), a["dim"], a["descending"]}); }
 
+// The element at a place in the sorted order, and its index.
+Term ranked(A a, const Term& place) {
+  Terms results = call("sort", {a.x, a["dim"]}).items();
+  for (Term& result : results) {
+    result = a["keepdim"].flag() ? call("narrow", {result, a["dim"], place, 1})
+                                 : call("select", {result, a["dim"], place});
+  }
+  return results;
+}
+
+Term median(A a) {
+  if (!a.node.takes("dim")) return call("median", {reshaped(a.x, {-1}), 0}).items().front();
+  if (a.x.rank() == 0) return {};
+  const Terms middle = ranked(a, floor_divided(a.x.size(a.dim()) - 1, 2)).items();
+  if (!is_floating(a.x.dtype())) return middle;
+  // NaN sorts last, and is the median of any row that holds one.
+  const Term nans = call("isnan", {a.x});
+  const Term has_nan = call("any", {nans, a["dim"], a["keepdim"]});
+  const Term first_nan = call("argmax", {ordered(nans), a["dim"], a["keepdim"]});
+  return Terms{call("where", {has_nan, NAN, middle[0]}),
+               call("where", {has_nan, first_nan, middle[1]})};
+}
+
+// Counts the boundaries that come first, which takes memory for every pair.
+Term searchsorted(A a) {
+  const bool is_right = a["right"].flag() || (a.node.has("side") && a.node.text("side") == "right");
+  const Term sought = a["input"].is_fixed() ? a["input"] : call("unsqueeze", {a["input"], -1});
+  const Term boundaries = a.x.rank() == 1 ? a.x : call("unsqueeze", {a.x, -2});
+  const Term is_later = call(is_right ? "gt" : "ge", {boundaries, sought});
+  return call("count_nonzero", {call("logical_not", {is_later}), Shape{-1}});
+}
+
 constexpr auto kRewrites = std::to_array<Rewrite>({
     {"sum",
      [](A a) { return a.x.dtype() == a.result().dtype ? Term() : reduced("sum", widened(a), a); }},
@@ -113,6 +145,9 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"logsumexp", logsumexp},
     {"softmax log_softmax", softmax},
     {"sort", sort},
+    {"kthvalue", [](A a) { return a.x.rank() == 0 ? Term() : ranked(a, a["k"] - 1); }},
+    {"median", median},
+    {"searchsorted", searchsorted},
     {"argsort", [](A a) { return sort(a).items()[1]; }},
 });
 

@@ -20,7 +20,9 @@ Term wrapped(const Term& index, const Term& size) {
   return converted(call("where", {call("lt", {index, 0}), index + size, index}), DType::kInt64);
 }
 
-Terms broadcast(const Term& a, const Term& b) { return call("broadcast_tensors", {Terms{a, b}}).items(); }
+Terms broadcast(const Term& a, const Term& b) {
+  return call("broadcast_tensors", {Terms{a, b}}).items();
+}
 
 // Indexing by several tensors, as indexing one dim by one.
 struct FlatIndexing {
@@ -38,9 +40,8 @@ struct FlatIndexing {
         size = size * x.size(dim);
         indexed.push_back(dim++);
       }
-      const Term own = is_mask
-                           ? reshaped(call("argwhere", {reshaped(given, {-1})}), {-1})
-                           : wrapped(given, size);
+      const Term own = is_mask ? reshaped(call("argwhere", {reshaped(given, {-1})}), {-1})
+                               : wrapped(given, size);
       index = index.is_none() ? own : index * size + own;
     }
     const bool are_adjacent = indexed.back() - indexed.front() + 1 == std::ssize(indexed);
@@ -143,7 +144,8 @@ Term diagonal(A a) {
 // The windows of an image as the columns of a matrix.
 Term patches(A a) {
   const Terms margins = a["padding"].items();
-  Term x = call("pad", {a.x, Terms{margins.back(), margins.back(), margins.front(), margins.front()}});
+  Term x =
+      call("pad", {a.x, Terms{margins.back(), margins.back(), margins.front(), margins.front()}});
   for (const int64_t dim : {-2, -1}) {
     const auto setting = [&](const char* name) {
       const Terms items = a[name].items();
@@ -196,7 +198,9 @@ Term masked_scatter(A a) {
 }
 
 Term near_cubic(const Term& distance) { return (distance * 1.25 - 2.25) * distance * distance + 1; }
-Term far_cubic(const Term& distance) { return (((distance - 5) * distance + 8) * distance - 4) * -0.75; }
+Term far_cubic(const Term& distance) {
+  return (((distance - 5) * distance + 8) * distance - 4) * -0.75;
+}
 
 // Output element o stands at scale * (o + shift) - shift in the input.
 Term resampled(const Term& x, int64_t dim, const Term& count, const Term& scale, double shift,
@@ -216,7 +220,9 @@ Term resampled(const Term& x, int64_t dim, const Term& count, const Term& scale,
          sample(base + 1) * near_cubic(1 - past) + sample(base + 2) * far_cubic(2 - past);
 }
 
-Term real(const Term& size) { return size.is_fixed() ? size.real() : converted(size, DType::kFloat64); }
+Term real(const Term& size) {
+  return size.is_fixed() ? size.real() : converted(size, DType::kFloat64);
+}
 
 Term whole(const Term& number) {
   return number.is_fixed() ? static_cast<int64_t>(number.real()) : converted(number, DType::kInt64);
@@ -229,7 +235,8 @@ Term interpolate(A a) {
   const auto is_set = [&](const char* flag) { return a.node.has(flag) && a.node.flag(flag); };
   const Terms factors = a["scale_factor"].items();
   Terms sizes = a["size"].items();
-  for (size_t i = 0; i < factors.size(); ++i) sizes.push_back(whole(real(a.x.size(i + 2)) * factors[i]));
+  for (size_t i = 0; i < factors.size(); ++i)
+    sizes.push_back(whole(real(a.x.size(i + 2)) * factors[i]));
   if (mode == "area") return call(fmt::format("adaptive_avg_pool{}d", sizes.size()), {a.x, sizes});
 
   const bool aligns = is_set("align_corners");

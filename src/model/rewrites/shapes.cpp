@@ -89,11 +89,37 @@ Term chunk(A a) {
   return pieces(a, Terms(a.node.results.size(), length));
 }
 
+Term tensor_split(A a) {
+  if (!a.node.takes("sections")) return {};
+  const Term size = a.x.size(a.dim());
+  const int64_t count = a["sections"].integer();
+  Terms lengths;
+  for (int64_t i = 0; i < count; ++i)
+    lengths.push_back(floor_divided(size + (count - 1 - i), count));
+  return pieces(a, lengths);
+}
+
 Term unbind(A a) {
   Terms parts;
   for (size_t i = 0; i < a.node.results.size(); ++i) {
     parts.push_back(call("select", {a.x, a["dim"], i}));
   }
+  return parts;
+}
+
+Term broadcast_tensors(A a) {
+  Terms parts = a.x.items();
+  const Shape known = a.result().sizes;
+  Terms sizes(known.begin(), known.end());
+  for (const Term& part : parts) {
+    for (int64_t dim = -part.rank(); dim < 0; ++dim) {
+      Term& size = sizes.end()[dim];
+      if (known.end()[dim] != kDynamic || part.size(dim).equals(1)) continue;
+      const Term own = part.size(dim);
+      size = size.is_fixed() ? own : call("where", {call("eq", {size, 1}), own, size});
+    }
+  }
+  for (Term& part : parts) part = call("expand", {part, sizes});
   return parts;
 }
 
@@ -246,10 +272,12 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"t", [](A a) { return transposed(a.x, 0, 1); }},
     {"expand_as", [](A a) { return call("expand", {a.x, a["other"].sizes()}); }},
     {"broadcast_to", [](A a) { return call("expand", {a.x, a["size"]}); }},
+    {"broadcast_tensors", broadcast_tensors},
     {"select", select},
     {"narrow", narrow},
     {"split split_with_sizes", split},
     {"chunk", chunk},
+    {"tensor_split", tensor_split},
     {"unbind", unbind},
     {"cat", cat},
     {"stack", stack},

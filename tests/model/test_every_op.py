@@ -1,0 +1,89 @@
+"""Each case of tests/ops is traced, rewritten in a few ops, and run for another size."""
+
+import linecache
+import runpy
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from oracle import Framework, N, flatten, make_tensor, to_numpy
+
+import trivet
+from trivet._model import Program, TracerWarning, trace
+
+# About what the most frugal writer knows.
+FEW_OPS = """abs acos acosh add amax arange argmax argwhere asin asinh atan atan2 atanh avg_pool2d
+cat convolution cos cumsum div eq erf exp expand floor floor_divide full gather gt index_put
+index_select log logical_and logical_not logical_or lt matmul max_pool2d maximum minimum mul permute
+pow prod reshape round shape_as_tensor sin size_as_tensor slice sqrt sub sum tanh to topk where"""
+# The ops that those cannot express, at least for some arguments. Any other refusal is a failure.
+BEYOND_THEM = """adaptive_avg_pool2d adaptive_max_pool1d_with_indices
+adaptive_max_pool2d_with_indices affine_grid alpha_dropout angle as_strided avg_pool3d bernoulli
+bernoulli_ bincount bitwise_and bitwise_left_shift complex conj cosine_embedding_loss cross_entropy
+ctc_loss cummax cumprod dropout dropout1d embedding embedding_bag erfinv exponential_ fold
+gaussian_nll_loss grid_sample gru gumbel_softmax hinge_embedding_loss histc index_reduce interpolate
+lp_pool3d lstm margin_ranking_loss max_pool1d_with_indices max_pool2d_with_indices max_pool3d
+max_pool3d_with_indices mode mse_loss multi_head_attention_forward multilabel_soft_margin_loss
+multinomial nanmedian normal normal_ one_hot poisson_nll_loss rand rand_like randint randn
+randn_like random_ randperm repeat_interleave rnn_relu rnn_tanh rrelu scaled_dot_product_attention
+scatter scatter_reduce soft_margin_loss sum_to_size tensor_split triplet_margin_loss uniform_ unique
+unique_consecutive var vdot view view_as_complex view_as_real"""
+# Cases that a model does not repeat, by a word of theirs.
+UNLIKE_A_MODEL = [
+    "autograd.grad",  # a backward pass is not traced
+    "scaled_real_part",  # nor is a write through a view of another dtype
+    "seeded",  # a generator is seeded once, while tracing
+    "x[::2].normal_",  # the order of PyTorch's draws depends on strides, which a model lacks
+    "special(x).topk",  # the rewritten remainder may have the other sign of zero
+]
+TOLERANCE = {trivet.float16: 2e-2, trivet.bfloat16: 1e-1}
+
+
+def cases():
+    for path in sorted((Path(__file__).parents[1] / "ops").glob("test_*.py")):
+        for parameter in runpy.run_path(str(path)).get("CASES", ()):
+            (case,) = parameter.values
+            text = linecache.getline(str(path), case.function.__code__.co_firstlineno)
+            if not case.raises and not any(word in text for word in UNLIKE_A_MODEL):
+                yield parameter
+
+
+def inputs_of(case, n):
+    rng = np.random.default_rng(n)
+    return [make_tensor(trivet, spec.draw(rng, n), spec.dtype) for spec in case.inputs]
+
+
+def assert_agree(traced, program, inputs):
+    results = []
+    for function in (traced, program):
+        trivet.manual_seed(0)
+        results.append(function(*[x.clone() for x in inputs]))
+    for actual, expected in zip(*results, strict=True):
+        assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+        limit = TOLERANCE.get(expected.dtype, 1e-4)
+        np.testing.assert_allclose(to_numpy(actual), to_numpy(expected), limit, limit)
+
+
+@pytest.mark.parametrize("case", list(cases()))
+def test_op(case):
+    def program(*inputs):
+        results = flatten(case.function(Framework(trivet), *inputs))
+        return [x for x in results if isinstance(x, trivet.Tensor)] or [trivet.ones(1)]
+
+    dynamic = {
+        i: {dim: N for dim, size in enumerate(spec.shape) if size == N}
+        for i, spec in enumerate(case.inputs)
+    }
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model = trace(program, inputs_of(case, 3), dynamic_dims=dynamic)
+    programs = [Program(model)]
+    try:
+        programs.append(Program(model.in_terms_of(FEW_OPS.split())))
+    except NotImplementedError as refusal:
+        assert str(refusal).split("'")[1] in BEYOND_THEM.split()
+    has_doubts = any(warning.category is TracerWarning for warning in caught)
+    for n in (3,) if has_doubts else (3, 5):
+        for traced in programs:
+            assert_agree(traced, program, inputs_of(case, n))
