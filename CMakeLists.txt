@@ -27,6 +27,7 @@ set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_OPTIONS "${TRIVET_
 set_source_files_properties(src/tensor/generator.cpp src/ops/support/draws.cpp
   PROPERTIES COMPILE_OPTIONS "${TRIVET_KERNEL_FLAGS}")
 
+add_subdirectory(src/infer)
 if(TRIVET_PYTHON)
   add_subdirectory(src/python)
   include(cmake/package.cmake)

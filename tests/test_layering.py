@@ -7,7 +7,8 @@ import pytest
 
 SOURCE = Path(__file__).parents[1] / "src"
 # A folder may include those before it.
-ORDER = ["base", "tensor", "kernel", "graph", "autograd", "ops", "model", "devices", "python"]
+CORE = ["base", "tensor", "kernel", "graph", "autograd", "ops", "model", "devices"]
+ORDER = [*CORE, "infer", "python"]
 FOLDERS = sorted(path.name for path in SOURCE.iterdir() if path.is_dir())
 
 

@@ -1,0 +1,119 @@
+// `trivet-infer`: runs a MindIR or ONNX model without Python.
+
+#include <charconv>
+#include <cstdio>
+
+#include "base/thread_pool.h"
+#include "infer/npy.h"
+#include "model/files/load_model.h"
+#include "model/runner.h"
+#include "ops/copy.h"
+#include "tensor/modes.h"
+
+namespace trivet::infer {
+namespace {
+
+constexpr const char* kUsage =
+    "usage: trivet-infer MODEL INPUT.npy... -o OUTPUT.npy [-o OUTPUT.npy]... [--threads N]\n";
+constexpr const char* kHelp = R"(
+Runs a MindIR or ONNX model on the CPU, with one array for each of its inputs.
+
+options:
+  -o, --output FILE  where the next of the model's outputs goes
+  --threads N        default: OMP_NUM_THREADS, or else every core that may be used
+  --version          print the version
+  -h, --help         print this text
+)";
+
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Request {
+  std::vector<std::string> files;  // the model, then its inputs
+  std::vector<std::string> outputs;
+  std::optional<int> threads;
+  std::string text_to_print;  // instead of running
+};
+
+int positive_number(const std::string& text) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error == std::errc() && *end == '\0' && number > 0) return number;
+  throw UsageError(fmt::format("--threads takes a positive number, got '{}'", text));
+}
+
+Request parse(const std::vector<std::string>& words) {
+  Request request;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const auto value = [&] {
+      if (word + 1 == words.end()) throw UsageError(*word + " needs a value");
+      return *++word;
+    };
+    if (*word == "-h" || *word == "--help") return {.text_to_print = std::string(kUsage) + kHelp};
+    if (*word == "--version") return {.text_to_print = "trivet-infer " TRIVET_VERSION "\n"};
+    if (*word == "-o" || *word == "--output") {
+      request.outputs.push_back(value());
+    } else if (*word == "--threads") {
+      request.threads = positive_number(value());
+    } else if (word->starts_with('-')) {
+      throw UsageError(fmt::format("there is no option '{}'", *word));
+    } else {
+      request.files.push_back(*word);
+    }
+  }
+  if (request.files.empty()) throw UsageError("the model is missing");
+  if (request.outputs.empty()) throw UsageError("-o is missing");
+  return request;
+}
+
+// NumPy makes float64 unless told otherwise, and cannot make bfloat16.
+void match_precision(const model::Model& model, std::vector<Tensor>& inputs) {
+  for (size_t i = 0; i < std::min(inputs.size(), model.inputs.size()); ++i) {
+    const DType wanted = model.type(model.inputs[i].value).dtype;
+    if (is_floating(wanted) && is_floating(inputs[i].dtype()))
+      inputs[i] = to_dtype(inputs[i], wanted);
+  }
+}
+
+void infer(const Request& request) {
+  if (request.threads) set_thread_count(*request.threads);
+  const NoGrad no_grad;
+  const model::Runner runner(model::load_model(request.files.front()));
+  const std::vector<model::Output>& declared = runner.model().outputs;
+  TRIVET_CHECK(request.outputs.size() <= declared.size(),
+               "-o is given {} times, but the model's outputs are only {}", request.outputs.size(),
+               declared.size());
+  std::vector<Tensor> inputs;
+  for (size_t i = 1; i < request.files.size(); ++i) inputs.push_back(load_npy(request.files[i]));
+  match_precision(runner.model(), inputs);
+
+  const std::vector<Tensor> results = runner(inputs);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (i < request.outputs.size()) {
+      save_npy(results[i], request.outputs[i]);
+    } else {
+      fmt::print(stderr, "trivet-infer: the output '{}' has no -o, and is not saved\n",
+                 declared[i].name);
+    }
+  }
+}
+
+int run(const std::vector<std::string>& words) {
+  try {
+    const Request request = parse(words);
+    request.text_to_print.empty() ? infer(request) : fmt::print("{}", request.text_to_print);
+    return 0;
+  } catch (const UsageError& error) {
+    fmt::print(stderr, "{}trivet-infer: {}\n", kUsage, error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "trivet-infer: {}\n", error.what());
+    return 1;
+  }
+}
+
+}  // namespace
+}  // namespace trivet::infer
+
+int main(int count, char** words) { return trivet::infer::run({words + 1, words + count}); }
