@@ -23,12 +23,12 @@ adaptive_max_pool2d_with_indices affine_grid alpha_dropout angle as_strided avg_
 bernoulli_ bincount bitwise_and bitwise_left_shift complex conj cosine_embedding_loss cross_entropy
 ctc_loss cummax cumprod dropout dropout1d embedding embedding_bag erfinv exponential_ fold
 gaussian_nll_loss grid_sample gru gumbel_softmax hinge_embedding_loss histc index_reduce interpolate
-lp_pool3d lstm margin_ranking_loss max_pool1d_with_indices max_pool2d_with_indices max_pool3d
-max_pool3d_with_indices mode mse_loss multi_head_attention_forward multilabel_soft_margin_loss
-multinomial nanmedian normal normal_ one_hot poisson_nll_loss rand rand_like randint randn
-randn_like random_ randperm repeat_interleave rnn_relu rnn_tanh rrelu scaled_dot_product_attention
-scatter scatter_reduce soft_margin_loss sum_to_size tensor_split triplet_margin_loss uniform_ unique
-unique_consecutive var vdot view view_as_complex view_as_real"""
+lp_pool3d lstm margin_ranking_loss max_pool1d_with_indices max_pool2d_with_indices
+max_pool3d max_pool3d_with_indices median mode mse_loss multi_head_attention_forward
+multilabel_soft_margin_loss multinomial nanmedian normal normal_ one_hot poisson_nll_loss rand
+rand_like randint randn randn_like random_ randperm repeat_interleave rnn_relu rnn_tanh rrelu
+scaled_dot_product_attention scatter scatter_reduce soft_margin_loss sum_to_size tensor_split
+triplet_margin_loss uniform_ unique unique_consecutive var vdot view view_as_complex view_as_real"""
 # Cases that a model does not repeat, by a word of theirs.
 UNLIKE_A_MODEL = [
     "autograd.grad",  # a backward pass is not traced
