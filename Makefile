@@ -24,9 +24,11 @@ CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
 build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
 	cmake --build build --parallel $(JOBS)
 
-demo: build ## Train ResNet-50 for about a minute (DATA=DIR: on CIFAR-10)
+# A plain demo trains anew each time. A run with flags may be a long one, so it resumes.
+demo: build ## Train, test and export ResNet-50 in about a minute (DATA=DIR: on CIFAR-10; ARGS=--help)
 	@$(if $(DATA),true,$(SETUP) dataset)
-	build/bin/trivet run examples/train_resnet50_torch.py $(if $(DATA),--data "$(patsubst ~/%,$(HOME)/%,$(DATA))")
+	PATH="$(CURDIR)/build/bin:$$PATH" trivet run examples/train_resnet50.py \
+	  $(if $(DATA),--data "$(patsubst ~/%,$(HOME)/%,$(DATA))") $(or $(ARGS),--out build/demo --no-resume)
 
 test: lint build ## Run the linters and every test
 	@$(SETUP) test

@@ -1,14 +1,20 @@
-"""The demo, on tiny made-up files in each format that it reads."""
+"""The examples, on tiny made-up files in each format that it reads."""
 
 import gzip
+import os
 import pickle
 import re
+import shutil
+import signal
 
 import numpy as np
 import pytest
 from launcher import ROOT, command, output_of
 
-DEMO = ROOT / "examples/train_resnet50_torch.py"
+from trivet.compat import mindspore as ms
+
+DEMO = ROOT / "examples/train_resnet50.py"
+TORCH_EXAMPLE = ROOT / "examples/train_resnet50_torch.py"
 IMAGES = np.random.default_rng(0).integers(0, 256, (4, 3, 32, 32), np.uint8)
 LABELS = [3, 0, 9, 1]
 
@@ -67,13 +73,100 @@ def test_damaged_data(image_data, tmp_path, spoil, cause):
         image_data.load(tmp_path)
 
 
-def test_wrong_folder(tmp_path):
-    run = command("run", DEMO, "--data", tmp_path)
-    assert run.returncode == 2
-    assert f"no CIFAR-10 in {tmp_path}" in run.stderr
-
-
-def test_training_reports_its_accuracy(tmp_path):
+def test_the_pytorch_example_reports_its_accuracy(tmp_path):
     write_binary(tmp_path)
-    printed = output_of(DEMO, "--data", tmp_path, "--seconds", "0.01")
+    printed = output_of(TORCH_EXAMPLE, "--data", tmp_path, "--seconds", "0.01")
     assert re.search(r"Accuracy: [\d.]+% on 4 test images", printed)
+
+
+# The official recipe, shrunk: three epochs of two steps.
+SMALL = "--recipe official --width 2 --image-size 40 --batch-size 4 --epochs 3 --branch-gain 0.1"
+SMALL += " --scale-window 2"
+# Runs the demo, and sends it SIGTERM in the middle of its second epoch.
+TERMINATED = """
+import os, runpy, signal, sys, tqdm
+
+def update(bar):
+    bar.n += 1
+    if bar.n == 3:
+        os.kill(os.getpid(), signal.SIGTERM)
+
+tqdm.tqdm.update = update
+sys.path.insert(0, os.path.dirname(script := sys.argv.pop(1)))
+runpy.run_path(script, run_name="__main__")
+"""
+
+
+def demo(folder, *flags, launcher=()):
+    """Runs in `folder`, on the data there."""
+    path = f"{ROOT / 'build/bin'}{os.pathsep}{os.environ['PATH']}"
+    arguments = [*launcher, DEMO, "--data", ".", *SMALL.split(), *flags]
+    return command("run", *arguments, cwd=folder, env={"PATH": path})
+
+
+def saved(folder):
+    values = ms.load_checkpoint(str(folder / "runs/resnet50.ckpt"))
+    return {name: each.asnumpy() for name, each in values.items() if not isinstance(each, str)}
+
+
+def check_the_whole_job(run):
+    assert run.returncode == 0, run.stderr
+    assert re.search(r"Accuracy: [\d.]+% on 4 test images, after training on 24", run.stdout)
+    found = re.findall(r"  (\S+)  runs/resnet50\.(\w+) in (.*)", run.stdout)
+    assert [each[1:] for each in found] == [
+        ("ckpt", "a new network"),
+        ("mindir", "a GraphCell"),
+        ("mindir", "trivet-infer"),
+        ("onnx", "trivet-infer"),
+    ]
+    assert max(float(each[0]) for each in found) <= 1e-4
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    write_binary(folder)
+    check_the_whole_job(demo(folder))
+    return folder
+
+
+def test_an_overflow_skips_the_update(tmp_path):
+    write_binary(tmp_path)
+    check_the_whole_job(demo(tmp_path, "--amp-level", "O3", "--loss-scale", "131072"))
+    values = saved(tmp_path)
+    assert 0 < values["global_step"] < values["step_num"] == 6
+    assert all(np.isfinite(each).all() for each in values.values())
+
+
+def test_graph_mode_trains_the_same_network(finished, tmp_path):
+    write_python(tmp_path)
+    check_the_whole_job(demo(tmp_path, "--mode", "graph"))
+    found = saved(tmp_path)
+    for name, expected in saved(finished).items():
+        np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=1e-4, err_msg=name)
+
+
+def test_a_terminated_run_resumes_exactly(finished, tmp_path):
+    write_binary(tmp_path)
+    stopped = demo(tmp_path, launcher=["-c", TERMINATED])
+    assert stopped.returncode == 128 + signal.SIGTERM, stopped.stderr
+    resumed = demo(tmp_path)
+    check_the_whole_job(resumed)
+    assert "after step 3 of 6" in resumed.stdout
+    np.testing.assert_equal(saved(tmp_path), saved(finished))
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--seed 2", "is of a run with --seed 1, not 2"),
+        ("--data runs", "no CIFAR-10 in runs"),
+        ("--peak-rate nan", "--peak-rate must be at least 0, got nan"),
+    ],
+)
+def test_a_refused_run_leaves_the_checkpoint(finished, tmp_path, flags, cause):
+    shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
+    run = demo(tmp_path, *flags.split())
+    assert run.returncode == 2
+    assert cause in run.stderr
+    np.testing.assert_equal(saved(tmp_path), saved(finished))
