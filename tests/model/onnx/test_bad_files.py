@@ -70,6 +70,10 @@ BAD_FILES = {
     r"no tensor has the sizes \[-4\]": model(weight=stored([-4])),
     "over 64 dims": model(weight=stored([1] * 65)),
     "element type 8": model(weight=stored([4], TensorProto.STRING)),
+    rf"no tensor has the sizes \[{2**62}, 0, 4\]": model(sizes=[2**62, "n", 4]),
+    "expand to over": model(
+        [node("SplitToSequence", "x", output=f"s{i}") for i in range(1000)], sizes=[4096]
+    ),
     "must be a tensor of known rank": model(sizes=None),
     "nested over 32 deep": nested_branches(2000),
     "operators 'Fancy' of 'acme', 'Loop'": model([node("Loop"), node("Fancy", domain="acme")]),

@@ -9,6 +9,7 @@ from onnx_oracle import as_arrays, assert_both_compute, exported, run_with_runti
 
 import trivet
 from trivet import nn
+from trivet.compat import mindspore as ms
 from trivet.export import Dim
 
 X = trivet.arange(12.0).reshape(3, 4) / 4
@@ -179,3 +180,11 @@ def test_bad_option(options, kind, message):
 def test_doubtful_option(options, message):
     with pytest.warns(UserWarning, match=message):
         exported(Pair(), X, **options)
+
+
+def test_cell_with_a_dynamic_batch(tmp_path):
+    net = ms.nn.SequentialCell(ms.nn.Conv2d(1, 2, 2), ms.nn.BatchNorm2d(2), ms.nn.Flatten())
+    images = ms.Tensor(shape=[None, 1, 2, 2], dtype=ms.float32)
+    ms.export(net, images, file_name=str(tmp_path / "net"), file_format="ONNX")
+    x = X.reshape(3, 1, 2, 2).numpy()
+    assert_both_compute(tmp_path / "net.onnx", [x], [net(ms.Tensor(x)).asnumpy()])

@@ -103,3 +103,22 @@ def test_file_from_pytorch(network, dynamo, tmp_path):
     example = (torch.from_numpy(network.example),)
     torch.onnx.export(network.peer, example, path, input_names=["x"], dynamo=dynamo, **dims)
     network.check(run_with_trivet, path)
+
+
+class OldOperators(torch.nn.Module):
+    """Of operators whose settings were once attributes."""
+
+    def forward(self, x):
+        x = torch.nn.functional.pad(x, (1, 0, 2, 1), value=0.5).clamp(-1, 1)
+        x = torch.nn.functional.interpolate(x[:, 1:], scale_factor=2.0)
+        first, rest = x.softmax(1).split([1, 2], 1)
+        return first.squeeze(1).topk(3)[0], rest.mean(1).sum(0).unsqueeze(1)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("opset", [9, 10, 12, 17])
+def test_older_opsets(opset, tmp_path):
+    x, path = floats(2, 4, 3, 5), tmp_path / "net.onnx"
+    example = (torch.from_numpy(x),)
+    torch.onnx.export(OldOperators(), example, path, opset_version=opset, dynamo=False)
+    assert_same_arrays(run_with_trivet(path, x), as_arrays(OldOperators()(*example)))

@@ -15,6 +15,9 @@ namespace {
 constexpr int64_t kOldestOpset = 7;
 constexpr int kDeepestBranch = 32;
 constexpr size_t kMostOperatorsNamed = 12;
+// One node can stand for thousands of ops, and a small file must not fill the memory with them.
+constexpr size_t kValuesForEachName = 256;
+constexpr size_t kSpareValues = 1 << 15;
 
 const DirectOperator* find_direct(std::string_view type) {
   const auto* found = std::ranges::find(kDirectOperators, type, &DirectOperator::type);
@@ -132,12 +135,15 @@ class Reader {
     TRIVET_CHECK_IMPLEMENTED(input.element_type != 0 && input.dims,
                              "the input {} must be a tensor of known rank", quote(input.name));
     Shape sizes;
+    Shape smallest;
     std::vector<std::string> dim_names;
     for (const ValueMessage::Dim& dim : *input.dims) {
       const bool is_named = !dim.name.empty() && dim.name != "?";
       sizes.push_back(dim.size < 0 ? kDynamic : dim.size);
+      smallest.push_back(std::max<int64_t>(dim.size, 0));
       dim_names.emplace_back(dim.size < 0 && is_named ? checked_text(dim.name) : "");
     }
+    checked_byte_count(smallest, dtype_of(input.element_type));
     bind(input.name, {{graph_.add_input(checked_text(input.name), dtype_of(input.element_type),
                                         sizes, std::move(dim_names))}});
   }
@@ -158,7 +164,10 @@ class Reader {
     const Operation operation(node, std::move(inputs), message_.opset, file_);
     const ReadRule* rule = find_rule(node.type);
     Results results = rule != nullptr ? rule->read(graph_, operation) : read_if(operation);
+
+    const size_t budget = value_budget_ + node.outputs.size() * kValuesForEachName;
     for (const ValueId result : results) {
+      TRIVET_CHECK(index_of(result) < budget, "the nodes so far expand to over {} values", budget);
       TRIVET_CHECK(graph_.rank(result) <= kLargestRank, "a result has over {} dims", kLargestRank);
     }
     if (rule != nullptr && rule->gives_sequence) {
@@ -190,6 +199,7 @@ class Reader {
   void bind(std::string_view name, Binding binding) {
     check_is_new(name);
     scopes_.back().emplace(name, std::move(binding));
+    value_budget_ += kValuesForEachName;
   }
 
   const Binding& find(std::string_view name) const {
@@ -205,6 +215,7 @@ class Reader {
   ModelMessage message_;
   GraphBuilder graph_;
   std::vector<Scope> scopes_;
+  size_t value_budget_ = kSpareValues;
 };
 
 }  // namespace

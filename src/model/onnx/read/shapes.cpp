@@ -258,7 +258,10 @@ Results read_split_to_sequence(GraphBuilder& graph, const Operation& node) {
 }
 
 Results read_sequence_construct(GraphBuilder& /*graph*/, const Operation& node) {
-  return node.inputs();
+  Results items = node.inputs();
+  TRIVET_CHECK(std::ssize(items) <= kLongestSequence, "a sequence has over {} items",
+               kLongestSequence);
+  return items;
 }
 
 Results read_sequence_at(GraphBuilder& graph, const Operation& node) {

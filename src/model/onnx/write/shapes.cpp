@@ -131,7 +131,10 @@ Edges write_pad(GraphWriter& graph, const Node& node) {
   const std::vector<Int> pairs = node.computed_integers("pad");
   const size_t rank = graph.type(node).sizes.size();
   if (pairs.empty()) return {graph.input(node)};
-  const auto crops = [](const Int& amount) { return amount < Int(0); };
+  const auto crops = [](const Int& amount) {
+    const auto* fixed = std::get_if<int64_t>(&amount);
+    return fixed != nullptr && *fixed < 0;
+  };
   if (mode == "reflect" && std::ranges::any_of(pairs, crops)) return {};
   std::vector<Int> amounts(2 * rank, 0);
   for (size_t i = 0; i < pairs.size(); ++i) amounts[i % 2 * rank + rank - 1 - i / 2] = pairs[i];
