@@ -102,7 +102,7 @@ CASES = [
         ROWS,
         indices(N, 1, bound=6),
     ),
-    op(lambda t, x: (x[x > 0], (x > 0).nonzero()), ROWS),
+    op(lambda t, x: (x[x > 0], (x > 0).nonzero(), t.where(x > 0)), ROWS),
     op(
         lambda t, x: [assigned(x, key, 3) for key in (0, x > 0, (..., [1, 3]), np.s_[:, ::2])], ROWS
     ),

@@ -127,18 +127,17 @@ ValueId GraphBuilder::cast(ValueId input, DType dtype) {
   return this->dtype(input) == dtype ? input : call("to", {{"input", input}, {"dtype", dtype}});
 }
 
-ValueId GraphBuilder::full(Ints sizes, const Scalar& value, DType dtype) {
-  return call("full", {{"size", std::move(sizes)},
-                       {"fill_value", Boxed(value)},
-                       {"options", TensorOptions{dtype}}});
+ValueId GraphBuilder::full(const Ints& sizes, const Scalar& value, DType dtype) {
+  return call("full",
+              {{"size", sizes}, {"fill_value", Boxed(value)}, {"options", TensorOptions{dtype}}});
 }
 
 ValueId GraphBuilder::arange(const Int& end, DType dtype) {
   return call("arange", {{"end", to_argument(end)}, {"options", TensorOptions{dtype}}});
 }
 
-ValueId GraphBuilder::reshape(ValueId input, Ints sizes) {
-  return call("reshape", {{"input", input}, {"shape", std::move(sizes)}});
+ValueId GraphBuilder::reshape(ValueId input, const Ints& sizes) {
+  return call("reshape", {{"input", input}, {"shape", sizes}});
 }
 
 ValueId GraphBuilder::permute(ValueId input, IntList dims) {
@@ -171,14 +170,14 @@ ValueId GraphBuilder::flip(ValueId input, int64_t dim) {
   return call("flip", {{"input", input}, {"dims", Shape{dim}}});
 }
 
-ValueId GraphBuilder::cat(std::vector<ValueId> tensors, int64_t dim) {
-  return call("cat", {{"tensors", std::move(tensors)}, {"dim", dim}});
+ValueId GraphBuilder::cat(const std::vector<ValueId>& tensors, int64_t dim) {
+  return call("cat", {{"tensors", tensors}, {"dim", dim}});
 }
 
 ValueId GraphBuilder::take(ValueId input, int64_t dim, ValueId indices) {
   std::vector<ValueId> subscripts(axis(input, dim), kNoValue);
   subscripts.push_back(cast(indices, DType::kInt64));
-  return call("index", {{"input", input}, {"indices", std::move(subscripts)}});
+  return call("index", {{"input", input}, {"indices", subscripts}});
 }
 
 ValueId GraphBuilder::pad(ValueId input, const Ints& amounts, const char* mode,
@@ -186,8 +185,7 @@ ValueId GraphBuilder::pad(ValueId input, const Ints& amounts, const char* mode,
   const size_t dims = amounts.size() / 2;
   Ints pairs;
   for (size_t i = dims; i-- > 0;) pairs.insert(pairs.end(), {amounts[i], amounts[dims + i]});
-  return call("pad",
-              {{"input", input}, {"pad", std::move(pairs)}, {"mode", mode}, {"value", value}});
+  return call("pad", {{"input", input}, {"pad", pairs}, {"mode", mode}, {"value", value}});
 }
 
 }  // namespace trivet::model::onnx

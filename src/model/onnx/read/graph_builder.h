@@ -49,9 +49,9 @@ class GraphBuilder : public Builder {
   Int compute(std::string_view op, const Int& input, const Int& other);
   ValueId where(ValueId condition, const ValueOrNumber& input, const ValueOrNumber& other);
   ValueId cast(ValueId input, DType dtype);
-  ValueId full(Ints sizes, const Scalar& value, DType dtype);
+  ValueId full(const Ints& sizes, const Scalar& value, DType dtype);
   ValueId arange(const Int& end, DType dtype = DType::kInt64);
-  ValueId reshape(ValueId input, Ints sizes);
+  ValueId reshape(ValueId input, const Ints& sizes);
   ValueId permute(ValueId input, IntList dims);
   ValueId unsqueeze(ValueId input, int64_t dim);
   // Appends dims of size 1, as a vector needs to broadcast along a dim that is not the last.
@@ -59,7 +59,7 @@ class GraphBuilder : public Builder {
   ValueId select(ValueId input, int64_t dim, const Int& index);
   ValueId slice(ValueId input, int64_t dim, const Int& start, const Int& end, const Int& step = 1);
   ValueId flip(ValueId input, int64_t dim);
-  ValueId cat(std::vector<ValueId> tensors, int64_t dim);
+  ValueId cat(const std::vector<ValueId>& tensors, int64_t dim);
   // ONNX's Gather: `indices` have any rank, and may be negative.
   ValueId take(ValueId input, int64_t dim, ValueId indices);
   // `amounts` has what goes before each of the last dims, and then what goes after each.

@@ -81,8 +81,18 @@ Edges write_division(GraphWriter& graph, const Node& node) {
   return {node.name() == "remainder" ? rest : graph.add("Div", {graph.add("Sub", {a, rest}), b})};
 }
 
+Edges write_true_positions(GraphWriter& graph, const Node& node) {
+  const Edge condition = graph.operand(node["condition"], DType::kBool);
+  const Edge found = graph.add("NonZero", {condition}).of(DType::kInt64);
+  Edges by_dim;
+  for (const int64_t dim : all_dims(graph.type(node, "condition").rank())) {
+    by_dim.push_back(graph.add("Gather", {found, graph.constant(dim, DType::kInt64)}));
+  }
+  return by_dim;
+}
+
 Edges write_where(GraphWriter& graph, const Node& node) {
-  if (!node.takes("other")) return {};
+  if (!node.takes("other")) return write_true_positions(graph, node);
   const DType dtype = working_dtype(graph, node);
   const Edges operands{graph.operand(node["condition"], DType::kBool),
                        graph.operand(node["input"], dtype), graph.operand(node["other"], dtype)};
