@@ -45,6 +45,7 @@ find_missing_packages() {
     fuzz)
       require clang-19 has_command "${CLANG:-clang++-19}"
       require libclang-rt-19-dev has_libfuzzer
+      prefer llvm-19 has_command llvm-symbolizer-19 # gives a fault's source lines
       ;;
     dataset) require dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist ;;
   esac

@@ -14,7 +14,7 @@ set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr,function
 
 # The library goes on calling its own copies of these sources, so none of them may keep state.
 set(model ${root}/src/model)
-add_library(fuzzing OBJECT harness.cpp
+add_library(fuzzing OBJECT harness.cpp mutator.cpp
   ${model}/files/file_format.cpp ${model}/files/input_file.cpp ${model}/files/wire_reader.cpp)
 target_include_directories(fuzzing PUBLIC ${root}/src ${root}/tests ${TRIVET_BUILD}/generated)
 target_compile_options(fuzzing PUBLIC ${sanitizers})
@@ -22,6 +22,7 @@ target_link_options(fuzzing PUBLIC ${sanitizers})
 # Clang and GCC give different symbols to some templates in fmt's library.
 target_link_libraries(fuzzing PUBLIC
   ${TRIVET_BUILD}/libtrivet.so fmt::fmt-header-only protozero ZLIB::ZLIB)
+set_source_files_properties(mutator.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=fuzzer,fuzzer-no-link)
 
 function(add_fuzzer parser)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
