@@ -11,7 +11,7 @@ NATIVE = OFF
 DATA =
 ARGS =
 CLANG = clang++-19
-PARSERS = checkpoint mindir
+PARSERS = checkpoint mindir onnx
 FUZZ_SECONDS = 600
 
 # One build folder serves every goal; only these need GoogleTest.

@@ -32,3 +32,4 @@ endfunction()
 
 add_fuzzer(checkpoint ${model}/checkpoint/*.cpp)
 add_fuzzer(mindir ${model}/builder.cpp ${model}/mindir/*.cpp ${model}/mindir/read/*.cpp)
+add_fuzzer(onnx ${model}/builder.cpp ${model}/onnx/*.cpp ${model}/onnx/read/*.cpp)

@@ -48,6 +48,11 @@ def save_mindir(program, example, path):
     torch.jit.trace(program, example).save(path)
 
 
+def save_onnx(program, example, path):
+    batch = {"x": {0: "batch"}}
+    torch.onnx.export(program, (example,), path, input_names=["x"], dynamic_axes=batch)
+
+
 def write_checkpoints(folder):
     dtypes = {value for value in vars(torch).values() if isinstance(value, torch.dtype)}
     for dtype in dtypes:
@@ -57,7 +62,11 @@ def write_checkpoints(folder):
     write_checkpoint(folder / "checksum.ckpt", mixed, checksum=True)
 
 
-WRITERS = {"checkpoint": write_checkpoints, "mindir": partial(write_models, save=save_mindir)}
+WRITERS = {
+    "checkpoint": write_checkpoints,
+    "mindir": partial(write_models, save=save_mindir),
+    "onnx": partial(write_models, save=save_onnx),
+}
 
 if __name__ == "__main__":
     for parser in sys.argv[2:]:

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import resource
 import signal
 import subprocess
@@ -255,15 +254,21 @@ def save_mindir(net, example, path):
     trivet.jit.trace(net, example).save(path)
 
 
-@pytest.mark.parametrize(("save", "kind"), [(save_mindir, "a MindIR model")])
+def save_onnx(net, example, path):
+    trivet.onnx.export(net, (example,), path, input_names=["x"], dynamic_axes={"x": {0: "input_0"}})
+
+
+@pytest.mark.parametrize(
+    ("save", "kind"), [(save_mindir, "a MindIR model"), (save_onnx, "an ONNX model")]
+)
 def test_inspect_lists_a_model(call, save, kind):
     layers = trivet.nn.Conv2d(1, 2, 3), trivet.nn.ReLU(), trivet.nn.Tanh(), trivet.nn.ReLU()
     save(trivet.nn.Sequential(*layers).eval(), trivet.ones(2, 1, 5, 5), "net")
     lines = call("inspect", "net")
     assert lines[0].startswith(f"net: {kind}, ")
-    assert re.search(r"float32 \[\w+_0|float32 \[batch", lines[lines.index("inputs:") + 1])
+    assert "float32 [input_0, 1, " in lines[lines.index("inputs:") + 1]
     assert "float32 [?, 2, " in lines[lines.index("outputs:") + 1]
-    assert "0.weight float32 [2, 1, 3, 3] parameter" in lines
+    assert lines[lines.index("weights:") + 1].startswith("0.weight float32 [2, 1, 3, 3] ")
     assert {"relu 2", "tanh 1"} < set(lines)
     assert lines[-1] == "2 tensors, 20 elements, 80 bytes"
     assert sum("relu(" in line for line in call("inspect", "--graph", "net")) == 2
