@@ -91,6 +91,8 @@ struct AttributeType {
 };
 
 inline constexpr const char* kBufferNote = "buffer";
+// In a model's metadata, how Python nests its inputs and outputs: see python/trivet/_nesting.py.
+inline constexpr const char* kNestingKey = "trivet.nesting";
 // How an operator refers to a primitive, a function or a computed function.
 inline constexpr std::string_view kReference = "REF::";
 
@@ -101,7 +103,7 @@ inline constexpr Choices kRoundings{"", "trunc", "floor"};
 inline constexpr Choices kSamplings{"bilinear", "nearest", "bicubic"};
 inline constexpr Choices kGridPaddings{"zeros", "border", "reflection"};
 inline constexpr int64_t kNchw = 0;
-inline constexpr int64_t kNcdhw = 15;
+inline constexpr int64_t kNhwc = 1;
 
 // An operator that is an op under another name, and takes nothing but tensors.
 struct Elementwise {

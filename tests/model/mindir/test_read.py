@@ -119,6 +119,11 @@ BAD_FILES = {
     "nothing is named 'y'": model(node("y", "Neg", "y")),
     "Frobnicate: Trivet lacks this operator": model(node("y", "Frobnicate", "g:x")),
     "Conv2D: its 'kernel_size' is missing": model(node("y", "Conv2D", "g:x", "g:x")),
+    "pieces or steps, got 1099511627776": model(
+        constant("axis", {16: INT64, 3: 0}),
+        node("y", "Unstack", "g:x", "axis"),
+        inputs=[port("g:x", 1 << 40)],
+    ),
     "unknown rank": model(NEGATION, inputs=[port("g:x", -2)]),
     "no tensor has the sizes": model(NEGATION, inputs=[port("g:x", 1 << 40, 1 << 40)]),
     "'w'.*takes 4398046511104 bytes, but 16 are stored": with_weight([1 << 40], _9=ONES),

@@ -81,6 +81,7 @@ PROGRAMS = {
         x.chunk(2, -1); x.unbind(2); x[:1].expand(x.size(1), -1, -1); x.repeat(1, 2, 1); x.tril()
         x.flip(0, 2); x.roll(1, 1); F.pad(x, (1, 2, 0, 1), value=3); F.pad(x, (1, 2), "reflect")
         F.pad(x, (2, 0), "replicate"); F.pad(x, (1, 1), "circular"); x / x.size(0)
+        x[:, :1].expand(2, -1, 3, -1); F.pad(x, (-1, 2), "reflect")
         x.new_ones(x.shape); x; t.tensor(x.shape)
         t.arange(x.size(1)); t.arange(0, x.size(0), 0.5); x * x.size(1) ** -0.5
         """,
@@ -102,6 +103,7 @@ PROGRAMS = {
         """
         nn.Linear(4, 2); nn.Linear(4, 2, bias=False); x @ x.mT; x[0] @ x[1].T; x @ x[0, 0]
         t.einsum("bij,bkj->bik", x, x); F.scaled_dot_product_attention(x, x, x, is_causal=True)
+        F.scaled_dot_product_attention(x, x, x, t.ones(x.size(1), x.size(1)).tril(-1) > 0)
         nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
         """,
     ),
@@ -144,6 +146,14 @@ PROGRAMS = {
         (4, 2, 3),
         (6, 3, 3),
         "nn.LSTM(3, 2, 2, bidirectional=True); nn.LSTM(3, 2, 1, False, True)",
+    ),
+    "scalars": (
+        (),
+        (),
+        """
+        x.sort(); x.topk(1); x.argmax(0, True); x.cumsum(0); x.flip(0); x.softmax(0); x.sum(0)
+        x.expand(2).index_select(0, (x > 0).long())
+        """,
     ),
     "unrolled": ((3, 2, 3), (3, 4, 3), "nn.GRU(3, 2); nn.RNN(3, 2); nn.LSTM(3, 4, proj_size=2)"),
 }

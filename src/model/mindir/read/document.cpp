@@ -112,6 +112,7 @@ StoredAttribute::StoredAttribute(WireReader field) {
 
 std::vector<Item> plain_values(const StoredAttribute& attribute) {
   std::vector<Item> values;
+  values.reserve(attribute.integers.size());
   for (const int64_t value : attribute.integers) {
     values.emplace_back(attribute.type == AttributeType::kBool ? Scalar(value != 0)
                                                                : Scalar(value));

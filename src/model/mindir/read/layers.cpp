@@ -13,9 +13,11 @@ using N = const Operation&;
 
 void check_channels_first(N node) {
   const char* setting = node.has("format") ? "format" : "data_format";
-  if (node[setting].equals(kNchw) || node[setting].equals(kNcdhw)) return;
-  const std::string format = node.text(setting, {"nchw", "nhwc"});
-  require(format.empty() || format.starts_with("nc"), "the format " + quote(format));
+  // The number for NCDHW, the only other format that operators take, differs between releases.
+  const bool is_last = std::holds_alternative<std::string>(node[setting].argument())
+                           ? node.text(setting).ends_with('c')
+                           : node[setting].equals(kNhwc);
+  require(!is_last, "the channels-last formats");
 }
 
 Term matrix_product(N node) {
@@ -192,6 +194,12 @@ Term adaptive_pool(N node) {
   return values_and_indices("adaptive_max_pool{}d", rank, {node.x, sizes});
 }
 
+Term patches(N node) {
+  const Term columns = call("unfold", {node.x, node.last("ksizes", 2), node.last("dilations", 2, 1),
+                                       node.last("pads", 2, 0), node.last("strides", 2, 1)});
+  return call("unflatten", {columns, 1, Terms{node.x.size(1), -1}});
+}
+
 // Norms
 
 Term batch_norm(N node) {
@@ -217,6 +225,12 @@ Term layer_norm(N node) {
   return Terms{call("layer_norm", {node.x, sizes, {}, {}, epsilon}) * node["gamma"] + node["beta"]};
 }
 
+Term local_response(N node) {
+  const int64_t size = 2 * node.integer("depth_radius") + 1;
+  return call("local_response_norm",
+              {node.x, size, node["alpha"] * size, node["beta"], node["bias"]});
+}
+
 // Resizing
 
 Term resized(N node, const char* mode, const Term& aligns_corners) {
@@ -227,17 +241,24 @@ Term resized(N node, const char* mode, const Term& aligns_corners) {
 Term resized_image(N node) {
   const bool aligns = node.flag("align_corners");
   const bool is_centered = node.flag("half_pixel_centers");
-  if (node.name().starts_with("ResizeNearest")) {
-    require(!aligns, "nearest resizing with aligned corners");
-    return resized(node, is_centered ? "nearest-exact" : "nearest", {});
-  }
+  const bool is_nearest = node.name().starts_with("ResizeNearest");
+  if (is_nearest && !aligns) return resized(node, is_centered ? "nearest-exact" : "nearest", {});
   const bool is_cubic = node.name() == "ResizeBicubic";
-  if (aligns || is_centered) return resized(node, is_cubic ? "bicubic" : "bilinear", aligns);
+  require(aligns || !is_cubic, "MindSpore's bicubic weights for corners that are not aligned");
+  if (!is_nearest && (aligns || is_centered)) {
+    return resized(node, is_cubic ? "bicubic" : "bilinear", aligns);
+  }
   const Terms sizes = node.list("size");
-  require(!is_cubic && sizes.size() == 2 && node.x.rank() == 4, "this form of resizing");
+  require(sizes.size() == 2 && node.x.rank() == 4, "this form of resizing");
   Term x = node.x;
   for (const int64_t dim : {2, 3}) {
     const Term size = x.size(dim);
+    if (is_nearest) {
+      const Term gaps = call("clamp_min", {converted(sizes[dim - 2] - 1, DType::kInt64), 1});
+      const Term doubled = positions(sizes[dim - 2]) * (size - 1) * 2;
+      x = call("index_select", {x, dim, floor_divided(doubled + gaps, gaps * 2)});
+      continue;
+    }
     const Term places =
         converted(positions(sizes[dim - 2]), DType::kFloat64) * size / sizes[dim - 2];
     const Term below = converted(places, DType::kInt64);
@@ -268,6 +289,7 @@ Term lstm(N node) {
   require(node.integer("num_layers", 1) == 1 && !node.flag("bidirectional") &&
               node.integer("proj_size", 0) == 0,
           "this operator for several layers, two directions or a projection");
+  check_repeats(node.x.size(0));
   const Term flat = reshaped(node["weight"], {-1});
   const int64_t gates = 4 * node.integer("hidden_size");
   Terms parameters;
@@ -306,6 +328,7 @@ constexpr auto kRules = std::to_array<ReadRule>({
     {"Conv2D Conv3D", "x weight", convolution},
     {"Conv2DTranspose Conv2DBackpropInput Conv3DTranspose", "x weight sizes",
      transposed_convolution},
+    {"Im2Col", "x", patches},
     {"MaxPool MaxPool3D", "x", max_pool},
     {"MaxPoolWithArgmaxV2 MaxPool3DWithArgmax MaxPoolWithIndices MaxPoolWithMask",
      "x kernel_size strides pads dilation ceil_mode", max_pool_with_indices},
@@ -320,6 +343,7 @@ constexpr auto kRules = std::to_array<ReadRule>({
     {"LayerNorm LayerNormV3", "x gamma beta begin_norm_axis begin_params_axis epsilon", layer_norm},
     {"LayerNormExt", "", [](N n) { return with_one_result("layer_norm", n); }},
     {"GroupNorm", "", [](N n) { return with_one_result("group_norm", n); }},
+    {"LRN", "x", local_response},
     {"RmsNorm", "x gamma epsilon",
      [](N n) -> Term {
        return Terms{call("rms_norm", {n.x, n["gamma"].sizes(), n["gamma"], n["epsilon"]})};

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cctype>
 
+#include "kernel/host.h"
+#include "ops/copy.h"
+
 namespace trivet::model::mindir {
 namespace {
 
@@ -26,6 +29,10 @@ constexpr auto kNamesakes = std::to_array<Namesake>({
     {"Mod FmodTensor FmodScalar", "fmod"},
     {"PowTensorScalar PowScalarTensor ScalarPow", "pow"},
     {"ScalarUsub", "neg"},
+    {"Inv", "reciprocal"},
+    {"Addcmul AddcmulExt", "addcmul"},
+    {"Addcdiv AddcdivExt", "addcdiv"},
+    {"IsClose", "isclose", "x other rtol atol equal_nan"},
     {"Xlogy XLogYScalarOther XLogYScalarSelf", "xlogy"},
     {"Round Rint", "round"},
     {"Log2", "log2"},
@@ -111,16 +118,17 @@ constexpr auto kNamesakes = std::to_array<Namesake>({
     {"ReverseV2", "flip", "x axis"},
     {"Concat", "cat", "x axis"},
     {"Stack StackExt Pack", "stack", "x axis"},
-    {"Unstack UnstackExt UnstackExtView Unpack", "unbind", "x axis"},
-    {"SplitTensor SplitTensorView SplitWithSize SplitWithSizeView", "split"},
-    {"SplitV", "split", "x size_splits split_dim"},
-    {"Chunk ChunkView", "chunk"},
+
+    {"SplitWithSize SplitWithSizeView", "split_with_sizes"},
+    {"SplitV", "split_with_sizes", "x size_splits split_dim"},
+
     {"SelectExt SelectExtView", "select"},
     {"SliceExt SliceExtView", "slice"},
     {"Narrow NarrowView", "narrow"},
     {"Diagonal DiagonalView", "diagonal", "x offset dim1 dim2"},
     {"Tril TrilExt", "tril", "x diagonal"},
     {"Triu", "triu", "x diagonal"},
+    {"Diag DiagExt", "diag"},
     {"Index", "index"},
     {"IndexSelect", "index_select"},
     {"MaskedSelect", "masked_select"},
@@ -134,8 +142,19 @@ constexpr auto kNamesakes = std::to_array<Namesake>({
     {"FullLike", "full_like", "x value dtype"},
     {"Range", "arange", "start end step"},
     {"Arange", "arange", "start end step dtype"},
+    {"LinSpace LinSpaceExt", "linspace", "start end steps dtype"},
     {"Eye", "eye", "n m dtype"},
 });
+
+// Undefined unless the term is a short constant of integers.
+Tensor small_constant(const Term& term) {
+  const auto* value = std::get_if<ValueId>(&term.argument());
+  const Weight* weight =
+      value != nullptr ? Emitter::current().model().find_weight(*value) : nullptr;
+  const bool is_one = weight != nullptr && weight->kind == Weight::Kind::kConstant &&
+                      is_integer(weight->tensor.dtype()) && weight->tensor.numel() <= kLongestList;
+  return is_one ? weight->tensor : Tensor();
+}
 
 // Either a rule or an op.
 struct Reading {
@@ -205,6 +224,11 @@ int64_t Operation::integer(std::string_view parameter, std::optional<int64_t> fa
 Terms Operation::list(std::string_view parameter) const {
   const Term term = (*this)[parameter];
   TRIVET_CHECK(!term.is_none(), "its '{}' is missing", parameter);
+  if (const Tensor known = small_constant(term); known.defined()) {
+    Shape numbers(known.numel());
+    read_elements(to_dtype(known, DType::kInt64).operand(), numbers.data());
+    return {numbers.begin(), numbers.end()};
+  }
   if (!is_list(term) && term.rank() == 0) return {term};
   const bool is_short = is_list(term) || (term.rank() == 1 && term.fixed_size(0) <= kLongestList);
   Terms items = is_short ? term.items() : Terms();

@@ -24,7 +24,7 @@ class Operation {
     return has(parameter) && (*this)[parameter].flag();
   }
   int64_t integer(std::string_view parameter, std::optional<int64_t> fallback = {}) const;
-  // Of a tuple, of a short vector, or of one number.
+  // Of a tuple, of a short tensor, or of one number.
   Terms list(std::string_view parameter) const;
   Shape integers(std::string_view parameter) const;
   // The last `count` of a setting that may also cover the batch and the channels, or be one number.
@@ -59,6 +59,13 @@ List<ReadRule> tensor_read_rules();
 
 // Emits the ops for one operator. Throws if Trivet lacks it.
 Term read_operator(std::string_view name, List<Item> inputs, const Attributes& attributes);
+
+// Each piece of a split and each step of a sequence costs memory, however small the file is.
+inline void check_repeats(const Term& count) {
+  constexpr int64_t kMost = 1 << 14;
+  TRIVET_CHECK(!count.is_fixed() || count.integer() <= kMost,
+               "it may have {} pieces or steps, got {}", kMost, count.integer());
+}
 
 inline void require(bool condition, std::string_view feature) {
   TRIVET_CHECK_IMPLEMENTED(condition, "Trivet lacks {}", feature);

@@ -138,9 +138,6 @@ class Reader {
   }
 
  private:
-  // How Python arranges the inputs and the outputs: see python/trivet/_nesting.py.
-  static constexpr const char* kNestingKey = "trivet.nesting";
-
   void index(const Function& function) {
     for (const StoredNode& node : function.nodes) {
       if (node.operation == "Constant") constants_[node.name] = &node;
@@ -233,6 +230,7 @@ class Reader {
     running_.pop_back();
     if (function.outputs.size() == 1) return look_up(function.outputs.front().name);
     std::vector<Item> outputs;
+    outputs.reserve(function.outputs.size());
     for (const Port& port : function.outputs) outputs.push_back(look_up(port.name));
     return Tuple(std::move(outputs));
   }
@@ -263,6 +261,7 @@ class Reader {
 
   Item evaluate(const StoredNode& node) {
     std::vector<Item> inputs;
+    inputs.reserve(node.inputs.size());
     for (const std::string_view input : node.inputs) inputs.push_back(look_up(input));
     std::string_view name = node.operation;
     const std::vector<WireReader>* attributes = &node.attributes;

@@ -92,10 +92,18 @@ Term flatten(N node) {
 }
 
 Term equal_pieces(N node) {
-  constexpr int64_t kMostPieces = 1 << 16;
-  const int64_t count = node.integer("output_num");
-  TRIVET_CHECK(count <= kMostPieces, "it makes {} pieces", count);
-  return call("chunk", {node.x, count, node["axis"]});
+  check_repeats(node.integer("output_num"));
+  return call("chunk", {node.x, node["output_num"], node["axis"]});
+}
+
+Term pieces_of_a_length(N node) {
+  check_repeats(floor_divided(node.x.size(node.dim()), node.integer("length")));
+  return call("split", {node.x, node["length"], node["axis"]});
+}
+
+Term unstack(N node) {
+  check_repeats(node.x.size(node.dim()));
+  return call("unbind", {node.x, node["axis"]});
 }
 
 Term vector_of(N node) {
@@ -108,11 +116,11 @@ Term vector_of(N node) {
 Term stepped(const Term& x, int64_t dim, const Term& start, const Term& end, const Term& step) {
   if (start.is_none() && end.is_none() && step.equals(1)) return x;
   if (!step.is_fixed() || step.integer() >= 0) return call("slice", {x, dim, start, end, step});
-  const auto mirrored = [](const Term& index) {
+  const auto from_end = [](const Term& index) {
     return index.is_none() ? index : index.is_fixed() ? Term(~index.integer()) : -1 - index;
   };
   const Term back = std::max<int64_t>(step.integer(), -INT64_MAX) * -1;
-  return stepped(call("flip", {x, Shape{dim}}), dim, mirrored(start), mirrored(end), back);
+  return stepped(call("flip", {x, Shape{dim}}), dim, from_end(start), from_end(end), back);
 }
 
 // TensorFlow's rules: bit i of each mask says how to take item i of the three lists.
@@ -173,9 +181,9 @@ Term gather(N node) {
 }
 
 // The last dim of `indices` holds a position in the first dims of `x`.
-Term coordinates(N node) {
+Term coordinates(N node, const Term& x) {
   const Term indices = as_index(node["indices"]);
-  TRIVET_CHECK(indices.fixed_size(-1) <= node.x.rank(), "its indices have too many coordinates");
+  TRIVET_CHECK(indices.fixed_size(-1) <= x.rank(), "its indices have too many coordinates");
   return call("unbind", {indices, -1});
 }
 
@@ -184,6 +192,28 @@ Term scatter_elements(N node) {
   require(how.empty() || how == "none" || how == "add", "the reduction " + quote(how));
   return call(how == "add" ? "scatter_add" : "scatter",
               {node.x, node.integer("axis", 0), as_index(node["indices"]), node["updates"]});
+}
+
+Term scatter_into_zeros(N node) {
+  const Term zeros = call("zeros", {node["shape"], node["updates"].dtype()});
+  return call("index_put", {zeros, coordinates(node, zeros), node["updates"], true});
+}
+
+Term segment_sums(N node) {
+  const Term segments = node["segments"];
+  require(segments.rank() <= node.x.rank(), "more dims of segments than of values");
+  const Terms sizes = replaced(node.x.sizes(), 0, segments.rank(), {node["count"]});
+  return call("index_put", {call("zeros", {sizes, node.x.dtype()}), Terms{segments}, node.x, true});
+}
+
+// Each sequence is turned round within its own length.
+Term reversed_sequences(N node) {
+  const int64_t dim = node.dim("seq_dim");
+  const int64_t rank = node.x.rank();
+  const Term steps = along(positions(node.x.size(dim)), dim, rank);
+  const Term lengths = along(node["lengths"], node.dim("batch_dim"), rank);
+  const Term index = call("where", {call("lt", {steps, lengths}), lengths - 1 - steps, steps});
+  return call("gather", {node.x, dim, call("expand_as", {as_index(index), node.x})});
 }
 
 Term one_hot(N node) {
@@ -202,6 +232,44 @@ Term padded_from_first(N node) {
     amounts.insert(amounts.end(), {pairs[end - 2], pairs[end - 1]});
   }
   return call("constant_pad_nd", {node.x, amounts});
+}
+
+Term mirrored(N node) {
+  const Shape pairs = node.integers("paddings");
+  const int64_t repeats_edge = node.text("mode") == "symmetric" ? 1 : 0;
+  Term x = node.x;
+  for (size_t dim = 0; dim < pairs.size() / 2; ++dim) {
+    if (pairs[2 * dim] == 0 && pairs[2 * dim + 1] == 0) continue;
+    const Term size = x.size(dim);
+    Term index = call("arange", {-pairs[2 * dim], size + pairs[2 * dim + 1], 1, DType::kInt64});
+    index = call("maximum", {index, -repeats_edge - index});
+    index = call("minimum", {index, size * 2 - 2 + repeats_edge - index});
+    x = call("index_select", {x, dim, index});
+  }
+  return x;
+}
+
+// Unlike `pixel_shuffle`, these keep the place within a block outermost among the channels.
+Term move_blocks(N node) {
+  require(node.x.rank() == 4, "this operator for other than four dims");
+  const int64_t block = node.integer("block_size");
+  const Terms sizes = node.x.sizes();
+  if (node.name() == "DepthToSpace") {
+    const Term channels = floor_divided(sizes[1], block * block);
+    const Term x = reshaped(node.x, {sizes[0], block, block, channels, sizes[2], sizes[3]});
+    return reshaped(call("permute", {x, Shape{0, 3, 4, 1, 5, 2}}),
+                    {sizes[0], channels, sizes[2] * block, sizes[3] * block});
+  }
+  const Term height = floor_divided(sizes[2], block);
+  const Term width = floor_divided(sizes[3], block);
+  const Term x = reshaped(node.x, {sizes[0], sizes[1], height, block, width, block});
+  return reshaped(call("permute", {x, Shape{0, 3, 5, 1, 2, 4}}), {sizes[0], -1, height, width});
+}
+
+Term median(N node) {
+  const char* op = node.flag("ignore_nan") ? "nanmedian" : "median";
+  if (node.flag("global_median")) return Terms{call(op, {node.x})};
+  return call(op, {node.x, node["axis"], node.flag("keep_dims")});
 }
 
 Term padded(N node) {
@@ -235,6 +303,8 @@ constexpr auto kRules = std::to_array<ReadRule>({
     {"AddN", "x", sum_of_all},
     {"DivMod DivMods", "x other rounding_mode", rounded_quotient},
     {"TruncateDiv", "x y", [](N n) { return call("div", {n.x, n["y"], "trunc"}); }},
+    {"DivNoNan", "x y",
+     [](N n) { return call("where", {call("eq", {n["y"], 0}), 0, n.x / n["y"]}); }},
     {"SquaredDifference", "x y", [](N n) { return call("square", {n.x - n["y"]}); }},
 
     {"ReduceSum", "x axis keep_dims skip_mode", reduce_sum},
@@ -251,6 +321,7 @@ constexpr auto kRules = std::to_array<ReadRule>({
     {"ArgMaxWithValue ArgMinWithValue", "x axis keep_dims", index_and_value},
     {"TopK", "x k", [](N n) { return call("topk", {n.x, n["k"]}); }},
     {"CumSum CumProd", "x axis exclusive reverse", scan},
+    {"Median", "x", median},
     {"L2Normalize", "x", normalized},
     {"LpNorm", "x",
      [](N n) { return call("vector_norm", {n.x, n["p"], axes(n), n.flag("keep_dims")}); }},
@@ -258,8 +329,16 @@ constexpr auto kRules = std::to_array<ReadRule>({
     {"Squeeze", "x axis", squeeze},
     {"Flatten", "x", flatten},
     {"Split", "x axis output_num", equal_pieces},
+    {"Chunk ChunkView", "x output_num axis", equal_pieces},
+    {"SplitTensor SplitTensorView", "x length axis", pieces_of_a_length},
+    {"Unstack UnstackExt UnstackExtView Unpack", "x axis", unstack},
     {"Roll", "x shift axis", [](N n) { return call("roll", {n.x, n["shift"], n["axis"]}); }},
     {"Pad", "x", padded_from_first},
+    {"MirrorPad", "x paddings", mirrored},
+    {"DepthToSpace SpaceToDepth", "x", move_blocks},
+    {"ReverseSequence", "x lengths", reversed_sequences},
+    {"Meshgrid", "x indexing",
+     [](N n) { return call("meshgrid", {n.x, n.text("indexing", {"ij", "xy"}).c_str()}); }},
     {"PadV3", "x paddings value", padded},
     {"FillV2", "size value", [](N n) { return call("expand", {n["value"], n.x}); }},
     {"Fill", "dtype size value",
@@ -272,12 +351,17 @@ constexpr auto kRules = std::to_array<ReadRule>({
     {"Gather GatherV2 SparseGatherV2", "x indices axis batch_dims", gather},
     {"GatherD", "x dim index",
      [](N n) { return call("gather", {n.x, n["dim"], as_index(n["index"])}); }},
-    {"GatherNd GatherNdExt", "x indices", [](N n) { return call("index", {n.x, coordinates(n)}); }},
+    {"GatherNd GatherNdExt", "x indices",
+     [](N n) { return call("index", {n.x, coordinates(n, n.x)}); }},
     {"TensorScatterUpdate TensorScatterAdd", "x indices updates",
      [](N n) {
-       return call("index_put", {n.x, coordinates(n), n["updates"], n.name().ends_with("Add")});
+       return call("index_put",
+                   {n.x, coordinates(n, n.x), n["updates"], n.name().ends_with("Add")});
      }},
     {"TensorScatterElements", "x indices updates axis reduction", scatter_elements},
+    {"Scatter ScatterValue", "x axis indices updates reduction", scatter_elements},
+    {"ScatterNd", "indices updates shape", scatter_into_zeros},
+    {"UnsortedSegmentSum", "x segments count", segment_sums},
     {"OneHot OneHotExt", "x depth on_value off_value axis", one_hot},
 });
 

@@ -186,15 +186,43 @@ Setting Graph::tuple(List<Int> integers) {
   return fixed.size() == items.size() ? Setting(fixed) : Setting(tuple(items));
 }
 
-// Several outputs are one tuple, which comes after every weight was read.
+// Consumes the JSON of one nesting. Empty for anything but tuples and lists of tensors.
+std::optional<Name> Graph::nested_outputs(std::string_view& nesting, size_t& next, int depth) {
+  constexpr int kDeepest = 16;
+  const auto take = [&](std::string_view token) {
+    const bool is_next = nesting.starts_with(token);
+    if (is_next) nesting.remove_prefix(token.size());
+    return is_next;
+  };
+  if (next < model_.outputs.size() && take(R"("tensor")"))
+    return tensor(model_.outputs[next++].value);
+  if (depth == kDeepest || !(take(R"({"tuple": [)") || take(R"({"list": [)"))) return {};
+  std::vector<Setting> items;
+  do {
+    const std::optional<Name> item = nested_outputs(nesting, next, depth + 1);
+    if (!item) return {};
+    items.emplace_back(*item);
+  } while (take(", "));
+  return take("]}") ? std::optional(tuple(items)) : std::nullopt;
+}
+
+// A graph has one output, so several are a tuple.
 Name Graph::result() {
   location_.clear();
   std::vector<Setting> outputs;
+  outputs.reserve(model_.outputs.size());
   for (const Output& output : model_.outputs) outputs.emplace_back(tensor(output.value));
-  const Name result = outputs.size() == 1 ? tensor(model_.outputs.front().value) : tuple(outputs);
-  if (loads_.empty()) return result;
-  return add("Depend", {result, add("UpdateState", {monad(), tuple(loads_)})},
-             {{"side_effect_propagate", 1}});
+  Name result = outputs.size() == 1 ? tensor(model_.outputs.front().value) : tuple(outputs);
+  if (const auto found = model_.metadata.find(kNestingKey); found != model_.metadata.end()) {
+    constexpr std::string_view kField = R"("result": )";
+    std::string_view nesting = found->second;
+    const size_t start = nesting.rfind(kField);
+    nesting = start == std::string_view::npos ? "" : nesting.substr(start + kField.size());
+    size_t count = 0;
+    const std::optional<Name> nested = nested_outputs(nesting, count, 0);
+    if (nested && count == outputs.size()) result = *nested;
+  }
+  return result;
 }
 
 WireWriter Graph::encode_node(const Entry& entry) const {
@@ -212,7 +240,12 @@ WireWriter Graph::encode_node(const Entry& entry) const {
 }
 
 WireWriter Graph::finish(Store store) {
-  const Name last = result();
+  Name last = result();
+  const bool gives_tuple = model_.outputs.empty() || last != tensor(model_.outputs.front().value);
+  if (!loads_.empty()) {  // the result comes after every weight was read
+    last = add("Depend", {last, add("UpdateState", {monad(), tuple(loads_)})},
+               {{"side_effect_propagate", 1}});
+  }
   std::vector<bool> is_needed(entries_.size());
   is_needed[static_cast<size_t>(last)] = true;
   for (size_t i = entries_.size(); i-- > 0;) {
@@ -250,7 +283,7 @@ WireWriter Graph::finish(Store store) {
   std::string names;
   for (const Output& output : model_.outputs) names += output.name + "\n";
   port.bytes(PortField::kName, text_of(last)).bytes(PortField::kNote, names);
-  if (model_.outputs.size() == 1) {
+  if (!gives_tuple) {
     const ValueType& type = model_.type(model_.outputs.front().value);
     port.message(PortField::kTensor, tensor_type(type.sizes, type.dtype));
   }

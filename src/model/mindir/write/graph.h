@@ -82,6 +82,7 @@ class Graph {
   Name append(Entry entry);
   Name constant(const WireWriter& fields);
   Name monad();
+  std::optional<Name> nested_outputs(std::string_view& nesting, size_t& next, int depth);
   Name result();
   WireWriter encode_node(const Entry& entry) const;
   const std::string& text_of(Name name) const { return entries_[static_cast<size_t>(name)].name; }

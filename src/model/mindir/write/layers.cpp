@@ -308,7 +308,8 @@ std::vector<Setting> resized_sizes(Graph& graph, N node, int64_t rank) {
 
 Result interpolate(Graph& graph, N node) {
   const std::string& mode = node.text("mode");
-  if (mode == "area" || node.flag("antialias")) return {};
+  // MindSpore's cubic weights are others, and come from a coarse table.
+  if (mode == "area" || mode == "bicubic" || node.flag("antialias")) return {};
   const int64_t rank = input_type(graph, node).rank() - 2;
   const bool aligns = node.has("align_corners") && node.flag("align_corners");
   const bool is_nearest = mode.starts_with("nearest");
@@ -316,13 +317,11 @@ Result interpolate(Graph& graph, N node) {
   if (rank < 3 && !sizes.empty()) {
     const Lifting lifting(graph, node, rank, 2);
     sizes.insert(sizes.begin(), lifting.extra, 1);
-    const char* name = is_nearest          ? "ResizeNearestNeighborV2"
-                       : mode == "bicubic" ? "ResizeBicubic"
-                                           : "ResizeBilinearV2";
+    const char* name = is_nearest ? "ResizeNearestNeighborV2" : "ResizeBilinearV2";
     return lifting.result(graph.add(
         name, {lifting.input(), graph.tuple(sizes), aligns, mode != "nearest" && !aligns}));
   }
-  if (mode == "bicubic" || mode == "nearest-exact") return {};
+  if (mode == "nearest-exact") return {};
   const Lifting lifting(graph, node, rank, 3);
   std::vector<Setting> inputs{lifting.input(), {}, {}};
   if (sizes.empty()) {
@@ -347,6 +346,7 @@ Result interpolate(Graph& graph, N node) {
 }
 
 Result grid_sample(Graph& graph, N node) {
+  if (node.text("mode") == "bicubic") return {};  // MindSpore would sample in another way
   return graph.add(
       fmt::format("GridSampler{}D", input_type(graph, node).rank() - 2),
       {given(graph, node), given(graph, node, "grid"), place_in(kSamplings, node.text("mode")),

@@ -64,7 +64,11 @@ Result reduce(Graph& graph, N node) {
   return graph.add(kOperators.at(node.name()), inputs);
 }
 
+// The ops take a 0-dim tensor for one of a single element, and the operators do not.
+Name only_position(Graph& graph) { return graph.filled({}, 0, DType::kInt64); }
+
 Result arg_reduce(Graph& graph, N node) {
+  if (rank(graph, node) == 0) return only_position(graph);
   if (!node.has("dim")) return {};
   const Name found = graph.add(node.name() == "argmax" ? "Argmax" : "Argmin",
                                {input(graph, node), dim(graph, node), to_type_id(DType::kInt64)});
@@ -72,6 +76,7 @@ Result arg_reduce(Graph& graph, N node) {
 }
 
 Result sort(Graph& graph, N node) {
+  if (rank(graph, node) == 0) return graph.tuple({input(graph, node), only_position(graph)});
   return graph.add("Sort", {input(graph, node)},
                    {{"axis", dim(graph, node)}, {"descending", node.flag("descending")}});
 }
@@ -93,6 +98,7 @@ Name sliced(Graph& graph, Name x, int64_t dim, const std::optional<Int>& start,
 
 // The operator takes only the largest of the last dim.
 Result top_k(Graph& graph, N node) {
+  if (rank(graph, node) == 0) return sort(graph, node);
   const Int count = node.computed_integer("k");
   const int64_t along = dim(graph, node);
   if (node.flag("largest") && along + 1 == rank(graph, node)) {
@@ -107,6 +113,7 @@ Result top_k(Graph& graph, N node) {
 }
 
 Result scan(Graph& graph, N node) {
+  if (rank(graph, node) == 0) return operand(graph, node);
   return graph.add(node.name() == "cumsum" ? "CumSum" : "CumProd",
                    {operand(graph, node), dim(graph, node), false, false});
 }
@@ -119,6 +126,25 @@ Result slice(Graph& graph, N node) {
   };
   return sliced(graph, input(graph, node), dim(graph, node), bound("start"), bound("end"),
                 node.computed_integer("step"));
+}
+
+// MindSpore crashes on a -1 that stands for a dynamic size.
+Result expand(Graph& graph, N node) {
+  const std::vector<Int> wanted = node.computed_integers("size");
+  std::vector<Setting> sizes;
+  for (int64_t dim = rank(graph, node) - std::ssize(wanted); const Int& size : wanted) {
+    sizes.push_back(size == Int(-1) ? graph.size(node.value("input"), dim) : graph.scalar(size));
+    ++dim;
+  }
+  const ValueType type = graph.type(node.result());
+  return graph.add("BroadcastTo", {input(graph, node),
+                                   type.is_static() ? Setting(type.sizes) : graph.tuple(sizes)});
+}
+
+Result flip(Graph& graph, N node) {
+  const Shape dims = node.integers("dims");
+  if (rank(graph, node) == 0 || dims.empty()) return input(graph, node);
+  return graph.add("ReverseV2", {input(graph, node), dims});
 }
 
 Result squeeze(Graph& graph, N node) {
@@ -140,10 +166,14 @@ Result concatenate(Graph& graph, N node) {
 }
 
 Result pad(Graph& graph, N node) {
-  constexpr int64_t kHighestRank = 5;
   const std::string mode = node.takes("mode") ? node.text("mode") : "constant";
   const bool is_constant = mode == "constant";
-  if (is_constant && rank(graph, node) > kHighestRank) return {};
+  if (rank(graph, node) > (is_constant ? 5 : 4)) return {};
+  if (!is_constant) {  // the operator then adds to at most two dims, and never crops
+    const Shape amounts = node.integers("pad");
+    if (amounts.size() > 4 || std::ranges::any_of(amounts, [](int64_t x) { return x < 0; }))
+      return {};
+  }
   if (node.computed_integers("pad").empty()) return input(graph, node);
   Setting value;
   if (is_constant) {
@@ -177,8 +207,11 @@ Result select(Graph& graph, N node) {
 }
 
 Result index_select(Graph& graph, N node) {
-  if (graph.type(node.value("index")).rank() != 1 || rank(graph, node) == 0) return {};
-  return taken(graph, input(graph, node), index(graph, node), dim(graph, node));
+  if (rank(graph, node) == 0) return input(graph, node);
+  Name positions = index(graph, node);
+  if (graph.type(node.value("index")).rank() == 0)
+    positions = graph.add("ExpandDims", {positions, 0});
+  return taken(graph, input(graph, node), positions, dim(graph, node));
 }
 
 Result embedding(Graph& graph, N node) {
@@ -225,14 +258,10 @@ constexpr auto kRules = std::to_array<WriteRule>({
      [](Graph& g, N n) -> Result {
        return g.add("Transpose", {input(g, n), wrap_dims(n.integers("dims"), rank(g, n))});
      }},
-    {"expand",
-     [](Graph& g, N n) -> Result {
-       return g.add("BroadcastTo", {input(g, n), list(g, n, "size")});
-     }},
+    {"expand", expand},
     {"unsqueeze",
      [](Graph& g, N n) -> Result { return g.add("ExpandDims", {input(g, n), n.integer("dim")}); }},
-    {"flip",
-     [](Graph& g, N n) -> Result { return g.add("ReverseV2", {input(g, n), n.integers("dims")}); }},
+    {"flip", flip},
     {"squeeze", squeeze},
     {"slice", slice},
     {"cat", concatenate},
