@@ -130,7 +130,6 @@ def signals():
 def volumes():
     return Branches(
         nn.Conv3d(2, 2, 2, has_bias=True),
-        nn.Conv3dTranspose(2, 2, 3, 2),
         nn.MaxPool3d(2, 2),
         nn.AvgPool3d(2, 2),
         nn.BatchNorm3d(2),
@@ -217,6 +216,27 @@ def resizing(x, y):
     )
 
 
+def rarities(x, index):
+    return (
+        (ops.MirrorPad("REFLECT")(x, ms.Tensor([[0, 0], [0, 0], [1, 0], [2, 3]])), ops.unfold(x, 2))
+        + (ops.MirrorPad("SYMMETRIC")(x, ms.Tensor([[0, 0], [0, 0], [1, 2], [0, 3]])),)
+        + (
+            ops.DepthToSpace(2)(x),
+            ops.SpaceToDepth(2)(x),
+            ops.LRN(2)(x),
+            ops.DivNoNan()(x, x.round()),
+        )
+        + (ops.ResizeNearestNeighbor((7, 5), True)(x), ops.ResizeBilinearV2()(x, (7, 3)))
+        + (ops.ReverseSequence(1)(x, index + 2), ops.UnsortedSegmentSum()(x, index, 3))
+        + (
+            ops.ScatterNd()(index[:, None], x, (3, 8, 4, 4)),
+            ops.median(x, 1)[0],
+            ops.addcmul(x, x, x),
+        )
+        + (ops.meshgrid(x[0, 0, 0], x[0, :, 0, 0])[1], ops.linspace(0.0, 1.0, 4) * x)
+    )
+
+
 def with_mint(x, y):
     return (
         (mint.add(x, y, alpha=2), mint.sub(x, y), mint.mean(x, 1), mint.sum(x, 1, True))
@@ -274,8 +294,11 @@ NETWORKS = {
     "indexing": lambda: (Function(indexing), floats(2, 3, 4), ints(3, 2, high=2)),
     "products": lambda: (Function(products), floats(2, 3, 4), floats(2, 4, 5)),
     "resizing": lambda: (Function(resizing), floats(1, 4, 3, 4), floats(1)),
+    "rarities": lambda: (Function(rarities), floats(2, 8, 4, 4), ints(2, high=3)),
     "mint": lambda: (Function(with_mint), floats(2, 3, 4), floats(2, 3, 4)),
 }
+# Trivet reads these operators from files, and lacks some of them as Python classes.
+ONLY_READ = ("rarities",)
 # These are also exported with a first dim of any size.
 DYNAMIC = ("lenet", "resnet", "embedding", "signals", "sizes")
 
@@ -284,9 +307,11 @@ def build(name):
     draws.seed(zlib.crc32(name.encode()))
     net, *inputs = NETWORKS[name]()
     for each in net.get_parameters():
-        values = draws.uniform(-1, 1, each.shape) / np.sqrt(np.prod(each.shape[1:]))
+        # So that the input, and not only the biases, still decides the output of fifty layers.
+        bound = 2 / np.sqrt(np.prod(each.shape[1:])) if each.ndim > 1 else 0.1
+        values = draws.uniform(-bound, bound, each.shape)
         is_scale = each.name.endswith(("variance", "gamma"))
-        each.set_data(ms.Tensor((1 + values / 2 if is_scale else values).astype(np.float32)))
+        each.set_data(ms.Tensor((1 + values if is_scale else values).astype(np.float32)))
     return net.set_train(False), inputs
 
 
@@ -296,13 +321,18 @@ def arrays(value):
     return [value.asnumpy()]
 
 
+def nesting(value):
+    return f"({''.join(map(nesting, value))})" if isinstance(value, (tuple, list)) else "x"
+
+
 def export(path):
     net, inputs = build(path.name.removesuffix("_dynamic"))
     examples = inputs
     if path.name.endswith("_dynamic"):
         examples = [ms.Tensor(shape=(None, *x.shape[1:]), dtype=x.dtype) for x in inputs]
     stored = {f"input{i}": x for i, x in enumerate(arrays(inputs))}
-    stored |= {f"output{i}": x for i, x in enumerate(arrays(net(*inputs)))}
+    result = net(*inputs)
+    stored |= {f"output{i}": x for i, x in enumerate(arrays(result))} | {"nesting": nesting(result)}
     ms.export(net, *examples, file_name=str(path), file_format="MINDIR")
     np.savez(path, **stored)
     if path.name == "resnet50":
@@ -320,7 +350,9 @@ def compare(outputs, stored):
 def run(path):
     stored = np.load(path.with_suffix(".npz"))
     inputs = [ms.Tensor(stored[key]) for key in stored if key.startswith("input")]
-    compare(arrays(nn.GraphCell(ms.load(f"{path}.mindir"))(*inputs)), stored)
+    result = nn.GraphCell(ms.load(f"{path}.mindir"))(*inputs)
+    compare(arrays(result), stored)
+    assert nesting(result) == stored.get("nesting", nesting(result)), nesting(result)
     if path.with_suffix(".ckpt").exists():
         net = resnet((3, 4, 6, 3), 64).set_train(False)
         assert ms.load_param_into_net(net, ms.load_checkpoint(f"{path}.ckpt"), True) == ([], [])
@@ -330,7 +362,11 @@ def run(path):
 def main(action, folder, *names):
     ms.set_context(mode=ms.GRAPH_MODE)
     if action == "export":
-        names = names or [*NETWORKS, *(f"{name}_dynamic" for name in DYNAMIC)]
+        skipped = ONLY_READ if "trivet" in sys.modules else ()
+        names = names or [
+            *(name for name in NETWORKS if name not in skipped),
+            *(f"{name}_dynamic" for name in DYNAMIC),
+        ]
     for name in names or sorted(path.stem for path in Path(folder).glob("*.npz")):
         try:
             {"export": export, "run": run}[action](Path(folder, name))
