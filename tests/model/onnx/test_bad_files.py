@@ -74,6 +74,7 @@ BAD_FILES = {
     "expand to over": model(
         [node("SplitToSequence", "x", output=f"s{i}") for i in range(1000)], sizes=[4096]
     ),
+    f"steps, got {2**40}": model([node("RNN", "x", "w", "w")], stored([1, 2, 2]), [2**40, 1, 2]),
     "must be a tensor of known rank": model(sizes=None),
     "nested over 32 deep": nested_branches(2000),
     "operators 'Fancy' of 'acme', 'Loop'": model([node("Loop"), node("Fancy", domain="acme")]),

@@ -86,10 +86,10 @@ CASES = [
     op(lambda t, x: (t.full_like(x, 2), x.tril(), x.triu(1), (x > 0).tril(-1)), ROWS),
     op(lambda t, x: (t.F.pad(x, (1, 2, -1, 3), value=5), t.F.pad(x > 0, (1, 0))), IMAGE),
     op(
-        lambda t, x: [t.F.pad(x, (1, 2, 0, 3), m) for m in ("reflect", "replicate")],
+        lambda t, x: [t.F.pad(x, (1, 2, 0, 3), m) for m in ("reflect", "replicate", "circular")],
         IMAGE,
     ),
-    op(lambda t, x: (t.F.pixel_shuffle(x, 2), t.F.channel_shuffle(x, 2)), IMAGE),
+    op(lambda t, x: (t.F.pixel_shuffle(x, 2), t.F.unfold(x, 2), t.F.channel_shuffle(x, 2)), IMAGE),
     # Indexing
     op(
         lambda t, i, w: (t.F.embedding(i, w), t.F.one_hot(i, 5)),
@@ -134,7 +134,9 @@ CASES = [
     op(
         lambda t, x, w: (t.F.layer_norm(x, (7, 6)), t.F.layer_norm(x, (6,), w, w)), IMAGE, floats(6)
     ),
-    op(lambda t, x: (t.F.rms_norm(x, (6,)), t.F.normalize(x)), IMAGE),
+    op(
+        lambda t, x: (t.F.rms_norm(x, (6,)), t.F.normalize(x), t.F.local_response_norm(x, 2)), IMAGE
+    ),
     op(
         lambda t, x: [
             t.F.interpolate(x, (9, 4), mode=m) for m in ("nearest", "bilinear", "bicubic")
@@ -158,6 +160,7 @@ CASES = [
 ]
 
 NEWER_CASES = [
+    op(lambda t, x: t.F.fold(x, (3, 4), 2), floats(N, 8, 6)),
     op(lambda t, a, b: (a & b, a | b, a ^ b, ~a), ints(N, 3), ints(3)),
     op(
         lambda t, x, i: (x.scatter_add(1, i, x), x.scatter_reduce(1, i, -x, "amax")),
