@@ -18,6 +18,31 @@ def pytest_addoption(parser):
         default="eager",
         help="graph runs each test as one compiled function",
     )
+    parser.addoption(
+        "--device",
+        default="cpu",
+        help="where the op cases run: a device, or limited:NAME for a profile of limited_device.py",
+    )
+    parser.addoption(
+        "--float16-products",
+        action="store_true",
+        help="give float32 the tolerance of float16, for a chip that multiplies in that",
+    )
+
+
+def pytest_sessionstart(session):
+    device = session.config.getoption("device")
+    if device == "cpu":
+        return
+    import limited_device
+    import oracle
+
+    kind, _, profile = device.partition(":")
+    if kind == "limited":
+        limited_device.configure(**limited_device.PROFILES[profile])
+        device = limited_device.DEVICE
+    oracle.target.device = device
+    oracle.target.is_float16 = session.config.getoption("float16_products")
 
 
 @pytest.hookimpl(wrapper=True)

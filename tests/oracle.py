@@ -5,12 +5,14 @@
 `t` is either framework, and `t.F` its nn.functional. `check` compares values, dtypes, strides, the
 inputs afterwards and gradients, or else the class of the exception, over several forms of the
 inputs: as given, transposed, with gaps, in float64 with second derivatives, and with the size `N`
-at zero and large enough to use threads. Trivet runs with its own kernels and through the lowerings.
+at zero and large enough to use threads. Trivet runs with its own kernels and through the lowerings,
+on the CPU or on the device that `pytest --device` names.
 """
 
 import linecache
 import math
 import warnings
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -31,6 +33,27 @@ TOLERANCE = {
     "float64": 1e-10,
     "complex128": 1e-10,
 }
+
+
+@dataclass
+class Target:
+    """Where `check` runs Trivet."""
+
+    device: str = "cpu"
+    # For a chip that multiplies float32 in float16: float32 then gets that dtype's tolerance.
+    is_float16: bool = False
+
+
+target = Target()
+
+
+@contextmanager
+def on_device(device):
+    before, target.device = target.device, device
+    try:
+        yield
+    finally:
+        target.device = before
 
 
 class Framework:
@@ -110,7 +133,7 @@ def dtype_name(tensor):
 
 
 def to_numpy(tensor):
-    tensor = tensor.detach()
+    tensor = tensor.detach().cpu()
     if isinstance(tensor, torch.Tensor):
         tensor = tensor.resolve_conj().resolve_neg().clone()  # PyTorch has lazy zeros too
     return np.array((tensor.float() if dtype_name(tensor) == "bfloat16" else tensor).numpy())
@@ -118,7 +141,8 @@ def to_numpy(tensor):
 
 def make_tensor(module, values, dtype, layout="contiguous"):
     # A copy, since graph mode records no call on memory that NumPy shares.
-    tensor = module.from_numpy(np.array(values)).to(getattr(module, dtype), copy=True)
+    tensor = module.from_numpy(np.array(values))
+    tensor = tensor.to(module.get_default_device(), getattr(module, dtype), copy=True)
     if layout == "contiguous" or tensor.dim() == 0:
         return tensor
     if layout == "transposed":
@@ -164,11 +188,25 @@ def run(module, case, n, layout, order):
     return results
 
 
+def run_trivet(*arguments):
+    with trivet.device(target.device):
+        results = run(trivet, *arguments)
+        if target.device != "cpu":
+            trivet.zeros(1).item()  # an accelerator reports a bad index when the host waits for it
+    return results
+
+
+def tolerance_of(dtype):
+    return TOLERANCE[
+        "float16" if target.is_float16 and dtype in ("float32", "complex64") else dtype
+    ]
+
+
 def assert_same(got, want, where="", strides=False):
     """Compares a Trivet tensor or plain value with PyTorch's."""
     if not isinstance(want, torch.Tensor):
         if isinstance(want, (float, complex)):
-            want = pytest.approx(want, rel=TOLERANCE["float32"], nan_ok=True)
+            want = pytest.approx(want, rel=tolerance_of("float32"), nan_ok=True)
         assert got == want, where
         return
     assert (dtype_name(got), tuple(got.shape)) == (dtype_name(want), tuple(want.shape)), where
@@ -180,7 +218,7 @@ def assert_same(got, want, where="", strides=False):
         np.testing.assert_array_equal(actual, expected, err_msg=where)
         return
     scale = max(1.0, float(np.abs(expected[np.isfinite(expected)]).max(initial=0)))
-    limit = TOLERANCE[dtype_name(want)] * scale
+    limit = tolerance_of(dtype_name(want)) * scale
     np.testing.assert_allclose(actual, expected, rtol=0, atol=limit, err_msg=where)
 
 
@@ -214,8 +252,10 @@ def variants(case):
         yield "large", case, int(large) + 1, "contiguous", first
 
 
-def check(case):
+def check(case, skipping=()):
     for name, form, *settings in variants(case):
+        if name in skipping:
+            continue
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             try:
@@ -225,14 +265,14 @@ def check(case):
                     raise
                 if case.raises:
                     with pytest.raises(type(refusal)):
-                        run(trivet, form, *settings)
+                        run_trivet(form, *settings)
                 # Otherwise only PyTorch has a limit here, such as no empty or strided input.
                 continue
             assert not case.raises, "PyTorch accepts this call"
             for lowered in (False, True) if name in ("plain", "transposed") else (False,):
                 trivet._C.set_kernel_switches(lower=lowered, channels_last=not lowered)
                 try:
-                    got = run(trivet, form, *settings)
+                    got = run_trivet(form, *settings)
                 finally:
                     trivet._C.set_kernel_switches(lower=False, channels_last=True)
                 compare(got, want, name + ", lowered" * lowered, case.strides)

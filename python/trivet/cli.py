@@ -14,7 +14,8 @@ import trivet
 from .compat import finder, startup
 
 USAGE = """\
-usage: trivet run [--device D] [--mode M] (script.py | -m module | -c code) [args ...]
+usage: trivet run [--device D] [--mode M] [--strict]
+                  (script.py | -m module | -c code) [args ...]
        trivet inspect [--graph] FILE
        trivet convert [--key KEY] IN OUT"""
 HELP = f"""{USAGE}
@@ -28,6 +29,7 @@ Arguments, streams, tracebacks and the exit status are as under `python`.
 options of `run`:
   --device D  make every accelerator that the program names, as in .cuda(), mean device D
   --mode M    eager, the default, or graph: record the whole program, as `compile` does a part
+  --strict    make it an error if an op on an accelerator would have to run on the host
 
   -h, --help  show this help, or that of a command
   --version   show the version"""
@@ -81,6 +83,9 @@ def parse_run(words: list[str]) -> tuple[dict[str, str], list[str]]:
     while words and words[0] != "--" and not names_program(words[0]):
         word, *words = words
         option, has_value, value = word.partition("=")
+        if word == "--strict":
+            variables["TRIVET_STRICT"] = "1"
+            continue
         if option not in OPTIONS:
             answer_option(word)
         check, variable, example = OPTIONS[option]

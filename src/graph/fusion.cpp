@@ -6,6 +6,7 @@
 
 #include "graph/plan.h"
 #include "kernel/device.h"
+#include "kernel/legalizer/legalizer.h"
 
 namespace trivet::graph {
 namespace {
@@ -124,10 +125,22 @@ class Fuser {
       fused = fused->viewed_as(result->sizes);
       if (!fused || !is_epilogue(*fused, *result, producer.calls.front())) return false;
     }
+    if (!is_within_limits(*fused, call)) return false;
     producer.fused = std::make_unique<FusedMap>(std::move(*fused));
     producer.calls.push_back(call);
     list_storages(producer);
     return true;
+  }
+
+  bool is_within_limits(const FusedMap& fused, int last_call) const {
+    const int written = segment_.calls[last_call].writes.front();
+    if (!segment_.storages[written]->device().is_accelerator()) return true;
+    FusedMap trimmed = fused;
+    trimmed.keep_outputs([&](int storage) { return is_needed_after(storage, last_call); });
+    const auto* reduce = std::get_if<ReduceCall>(&call_at(last_call));
+    if (reduce == nullptr) return is_legal(trimmed.bind(segment_));
+    return is_legal(ReduceCall{&trimmed.program(), reduce->sizes, trimmed.bind_inputs(segment_),
+                               reduce->outputs});
   }
 
   bool is_epilogue(const FusedMap& fused, const Operand& result, int product_call) const {

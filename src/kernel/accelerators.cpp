@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "base/long_call.h"
+#include "kernel/legalizer/legalizer.h"
 #include "kernel/pending_work.h"
 
 namespace trivet {
@@ -124,10 +125,19 @@ Accelerator& accelerator_for(DeviceId device) {
   return *slot;
 }
 
+// An accelerator's transfer waits for its queue, so other threads may run meanwhile.
+void transfer(Storage& storage, int64_t bytes, FunctionRef<void()> copy) {
+  if (!storage.device().is_accelerator()) return copy();
+  if (bytes == 0) return;
+  storage.data();  // allocates, which needs the host's lock
+  run_long_call(/*interruptible=*/false, copy);
+}
+
 void drain(Accelerator& accelerator) noexcept {
   const auto lock = accelerator.enter();  // waits for a thread that is still inside a call
   try {
     accelerator.device.synchronize();
+    raise_index_errors(accelerator.id);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "trivet: error at exit: %s\n", error.what());
   }
@@ -185,9 +195,20 @@ DeviceLock::DeviceLock(DeviceId device) : device_(devices_of(device.type).builti
   device_ = &accelerator.device;
 }
 
+void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) {
+  transfer(destination, bytes,
+           [&] { DeviceLock(destination.device())->upload(source, destination, start, bytes); });
+}
+
+void download(Storage& source, int64_t start, int64_t bytes, void* destination) {
+  transfer(source, bytes,
+           [&] { DeviceLock(source.device())->download(source, start, bytes, destination); });
+}
+
 void synchronize(DeviceId device) {
   pending_work().flush(FlushReason::kProgramNeedsData);
   run_long_call(/*interruptible=*/false, [&] { DeviceLock(device)->synchronize(); });
+  raise_index_errors(device);
 }
 
 Event::Event(DeviceId device) : device_(device) {

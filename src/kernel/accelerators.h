@@ -31,6 +31,10 @@ class DeviceLock {
   std::unique_lock<std::recursive_mutex> lock_;
 };
 
+// Device's transfers, for a storage that no recorded call is going to touch.
+void upload(const void* source, Storage& destination, int64_t start, int64_t bytes);
+void download(Storage& source, int64_t start, int64_t bytes, void* destination);
+
 // Finishes the recorded and the queued calls, and raises the errors that they have left.
 void synchronize(DeviceId device);
 

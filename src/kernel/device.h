@@ -66,7 +66,8 @@ class Device {
   // Whether a gather or a scatter raises the error of its IndexRule. If not, it is only ever given
   // indices in [0, size), and a bad one raises at the next synchronization.
   virtual bool checks_indices() const { return false; }
-  // Whether images should be kept channels-last behind the strides that programs see.
+  // Whether images should be kept channels-last behind the strides that programs see. If so, `run`
+  // refuses nothing.
   virtual bool prefers_channels_last() const { return false; }
   // Whether its matmul and convolution run an Epilogue.
   virtual bool takes_epilogues() const { return false; }

@@ -4,6 +4,7 @@
 
 #include "kernel/accelerators.h"
 #include "kernel/channels_last.h"
+#include "kernel/legalizer/legalizer.h"
 #include "kernel/pending_work.h"
 #include "kernel/submit.h"
 
@@ -38,8 +39,8 @@ void read_elements(const Operand& source, void* destination) {
   if (is_one_block(source)) {
     wait_to_read(*source.storage);
     const int64_t size = size_of(source.dtype);
-    DeviceLock(source.device())
-        ->download(*source.storage, source.offset * size, source.numel() * size, destination);
+    download(*source.storage, source.offset * size, source.numel() * size, destination);
+    if (source.device().is_accelerator()) raise_index_errors(source.device());
   } else {
     const Operand staging = staging_for(source);
     run_copy(source, staging);
@@ -51,9 +52,7 @@ void write_elements(const void* source, const Operand& destination) {
   if (is_one_block(destination)) {
     allocate_now(*destination.storage);
     const int64_t size = size_of(destination.dtype);
-    DeviceLock(destination.device())
-        ->upload(source, *destination.storage, destination.offset * size,
-                 destination.numel() * size);
+    upload(source, *destination.storage, destination.offset * size, destination.numel() * size);
     destination.storage->note_write();
   } else {
     const Operand staging = staging_for(destination);

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "base/long_call.h"
+#include "base/scoped_value.h"
 #include "kernel/accelerators.h"
+#include "kernel/legalizer/legalizer.h"
 #include "tensor/modes.h"
 
 namespace trivet {
@@ -11,6 +13,10 @@ namespace {
 
 // Below this many elements, releasing the host language's lock costs more than it gives.
 constexpr int64_t kLongCallElements = 1 << 16;
+
+// The calls that stand in for a refused one take its turn, which may be in the middle of a flush.
+// So they wait for nothing.
+constinit thread_local bool is_replacing_a_call = false;
 
 void check_not_lost(const Storage& storage) {
   TRIVET_CHECK(!storage.pending.is_lost,
@@ -26,6 +32,7 @@ void flush_for_host() {
 }  // namespace
 
 void dispatch(Call&& call, const CallOperands& operands) {
+  if (is_replacing_a_call) return run_now(call, operands, /*interruptible=*/false);
   const bool only_overwrites = !std::holds_alternative<ScatterCall>(call);
   const auto check_not_any_lost = [&] {
     for (const Operand* input : operands.inputs) check_not_lost(*input->storage);
@@ -69,15 +76,19 @@ void run_now(const Call& call, const CallOperands& operands, bool interruptible)
     // Looking for Ctrl-C takes the host's lock, whose holder may be waiting for the device.
     run_long_call(interruptible && device.is_cpu(), run);
   }
-  TRIVET_CHECK(!refusal, "{} refused a {}: {}", device, kind_name(call), refusal->reason);
+  if (!refusal) return;
+  const ScopedValue direct(is_replacing_a_call, true);
+  replace_refused(call, *refusal, device);
 }
 
 void wait_to_read(const Storage& storage) {
+  if (is_replacing_a_call) return;
   if (storage.pending.is_written) flush_for_host();
   check_not_lost(storage);
 }
 
 void wait_to_write(const Storage& storage) {
+  if (is_replacing_a_call) return;
   if (storage.pending.number >= 0) {
     flush_for_host();
   } else if (thread_modes.recording && storage.is_new()) {

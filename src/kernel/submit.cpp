@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "kernel/accelerators.h"
 #include "kernel/channels_last.h"
+#include "kernel/host.h"
+#include "kernel/legalizer/legalizer.h"
 #include "kernel/lowering/lowering.h"
 #include "kernel/pending_work.h"
 
@@ -22,29 +23,18 @@ DeviceId common_device(const CallOperands& operands) {
   return device;
 }
 
-// Returns false for the eight required calls, which have no lowering.
-bool try_lowering(const Call& call) {
-  return std::visit(
-      [](const auto& optional) {
-        if constexpr (requires { lower(optional); }) {
-          lower(optional);
-          return true;
-        }
-        return false;
-      },
-      call);
-}
-
+// It converts on the host, so that a device never meets a dtype that the program kept from it.
 void copy_across_devices(const Operand& source, const Operand& destination) {
   if (destination.device().is_meta()) return;
-  const Operand packed = contiguous_copy(source, source.dtype);
-  const int64_t bytes = packed.storage->bytes();
-  remove_tag(packed.storage);
-  wait_to_read(*packed.storage);
-  const auto staging = Ref<Storage>::make(kCpu, bytes);
-  DeviceLock(source.device())->download(*packed.storage, 0, bytes, staging->data());
-  const Operand arrived = Operand::empty(source.sizes, source.dtype, destination.device());
-  DeviceLock(destination.device())->upload(staging->data(), *arrived.storage, 0, bytes);
+  if (!source.device().is_cpu()) {
+    const Operand on_host = Operand::empty(source.sizes, source.dtype, kCpu);
+    read_elements(source, Exposure(on_host.storage).data());
+    return run_copy(on_host, destination);
+  }
+  const Exposure packed(contiguous_copy(source, destination.dtype).storage);
+  if (source.numel() == destination.numel()) return write_elements(packed.data(), destination);
+  const Operand arrived = Operand::empty(source.sizes, destination.dtype, destination.device());
+  write_elements(packed.data(), arrived);
   run_copy(arrived, destination);
 }
 
@@ -80,11 +70,8 @@ void submit(Call&& call) {
   if (std::ranges::all_of(operands.outputs, is_empty)) return;
 
   const KernelSwitches& switches = kernel_switches();
-  const bool declined = device.limits() != nullptr &&
-                        (!device.limits()->of(call).has_kernel || device.declines(call));
-  if ((declined || switches.lower_optional_calls) && try_lowering(call)) return;
-  TRIVET_CHECK_IMPLEMENTED(!declined, "the device {} declines a call that every device must run",
-                           operands.outputs[0]->device());
+  if (switches.lower_optional_calls && try_lowering(call)) return;
+  if (operands.outputs[0]->device().is_accelerator() && legalize(device, call, operands)) return;
 
   if (switches.channels_last_tag && device.prefers_channels_last()) choose_tags(call, operands);
   translate_operands(operands);

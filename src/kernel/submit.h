@@ -5,7 +5,7 @@
 
 namespace trivet {
 
-// Runs a call on the device of its operands, through a lowering if the device declines it.
+// Runs a call on the device of its operands, or other calls if the device declines it.
 // Throws if the operands are on different devices. Does nothing if every output is empty.
 void submit(Call&& call);
 

@@ -51,6 +51,18 @@ Operand uniform_like(const Operand& model, DType dtype, const Ref<Generator>& ge
   return draws;
 }
 
+// Stores a formula of a float64 draw and a number. The host makes the draws, and finishes them too,
+// since an accelerator may have no float64.
+void store_draws(Formula formula, const Scalar& number, const Operand& elements,
+                 const Ref<Generator>& generator) {
+  const bool is_staged = elements.device().is_accelerator();
+  const Operand results =
+      is_staged ? Tensor(elements).similar(elements.dtype, kCpu).operand() : elements;
+  run_map(formula, DType::kFloat64, {uniform_like(results, DType::kFloat64, generator), number},
+          {results});
+  if (is_staged) run_copy(results, elements);
+}
+
 // The last of the integers from 0 up that a dtype holds without a gap.
 int64_t highest_exact_integer(DType dtype) {
   switch (dtype) {
@@ -108,8 +120,11 @@ Tensor new_integers(IntList sizes, const TensorOptions& options) {
 Tensor sample_with_replacement(const Tensor& weights, int64_t count,
                                const Ref<Generator>& generator) {
   const Tensor totals = cumsum(weights, -1, compute_dtype(weights.dtype()));
-  const Tensor draws = rand(join({IntList(weights.sizes()).drop_last(1), {count}}), generator,
-                            {DType::kFloat64, weights.device()});
+  const Tensor draws = Tensor::empty(
+      join({IntList(weights.sizes()).drop_last(1), {count}}),
+      weights.device().is_accelerator() ? totals.dtype() : DType::kFloat64, weights.device());
+  store_draws(formula_of([](Value u, Value scale) { return u * scale; }), 1, draws.operand(),
+              generator);
   return searchsorted(totals / narrow(totals, -1, -1, 1), draws);
 }
 
@@ -187,12 +202,12 @@ TRIVET_OP(bernoulli_,
     const double rate = p.scalar().to_double();
     TRIVET_CHECK(rate >= 0 && rate <= 1, "p must be from 0 to 1, got {}", rate);
   }
-  const DType dtype = p.is_tensor() ? compute_dtype(rates.dtype()) : DType::kFloat64;
+  const Formula is_below = formula_of([](Value u, Value rate) { return u < rate; });
   const auto draw = [&](const Operand& elements) {
-    const MapInput rate =
-        p.is_tensor() ? MapInput(safe_to_read(rates.operand(), elements)) : MapInput(p.scalar());
-    run_map(formula_of([](Value u, Value below) { return u < below; }), dtype,
-            {uniform_like(elements, dtype, generator), rate}, {elements});
+    if (!p.is_tensor()) return store_draws(is_below, p.scalar(), elements, generator);
+    const DType dtype = compute_dtype(rates.dtype());
+    const Operand rate = safe_to_read(rates.operand(), elements);
+    run_map(is_below, dtype, {uniform_like(elements, dtype, generator), rate}, {elements});
   };
   return redraw("Bernoulli", input, draw, rates);
 }
@@ -203,8 +218,8 @@ TRIVET_OP(exponential_,
   TRIVET_CHECK(is_floating(input.dtype()), "input must be floating, got {}", input.dtype());
   TRIVET_CHECK(lambd > 0, "lambd must be positive, got {}", lambd);
   return redraw("Exponential", input, [&](const Operand& elements) {
-    run_map(formula_of([](Value u, Value rate) { return -fn::log1p(-u) / rate; }), DType::kFloat64,
-            {uniform_like(elements, DType::kFloat64, generator), lambd}, {elements});
+    store_draws(formula_of([](Value u, Value rate) { return -fn::log1p(-u) / rate; }), lambd,
+                elements, generator);
   });
 }
 

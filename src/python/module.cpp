@@ -9,7 +9,7 @@ NB_MODULE(_C, module) {
         bind_op_object,   bind_from_data,       bind_storage, bind_numpy,         bind_dlpack,
         bind_node_object, bind_custom_function, bind_hooks,   bind_autograd,      bind_autocast,
         bind_graph,       bind_files,           bind_model,   bind_tracing,       bind_onnx,
-        bind_settings}) {
+        bind_legalizer,   bind_settings}) {
     bind(module);
   }
 }

@@ -26,6 +26,7 @@ void bind_files(nb::module_& module);
 void bind_model(nb::module_& module);
 void bind_tracing(nb::module_& module);
 void bind_onnx(nb::module_& module);
+void bind_legalizer(nb::module_& module);
 void bind_settings(nb::module_& module);
 
 }  // namespace trivet::python

@@ -1,7 +1,7 @@
 // Defaults and switches of the whole process.
 
 #include "base/thread_pool.h"
-#include "kernel/accelerators.h"
+#include "kernel/device.h"
 #include "python/module.h"
 #include "python/values.h"
 
@@ -21,8 +21,6 @@ void bind_settings(nb::module_& module) {
   module.def("resolve_device",
              [](nb::handle device) { return to_python(resolve(required_device(device))); });
   module.def("empty_cache", [] { allocator_for(kCpu).empty_cache(); });
-  // After the last `atexit` function and collection, when no other thread can start a call.
-  Py_AtExit(shut_down_accelerators);
 
   module.def("get_num_threads", thread_count);
   module.def("set_num_threads", set_thread_count);

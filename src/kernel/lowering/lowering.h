@@ -17,4 +17,17 @@ void lower(const SoftmaxGradientCall& call);
 void lower(const AttentionCall& call);
 void lower(const AttentionGradientCall& call);
 
+// Returns false for the eight required calls.
+inline bool try_lowering(const Call& call) {
+  return std::visit(
+      [](const auto& optional) {
+        if constexpr (requires { lower(optional); }) {
+          lower(optional);
+          return true;
+        }
+        return false;
+      },
+      call);
+}
+
 }  // namespace trivet

@@ -110,8 +110,11 @@ class PoolLowering {
     std::vector<double> counts;
     windows_.for_each(
         [&](int64_t, const PoolWindow& window) { counts.push_back(window.divisor()); });
-    const Operand divisors = allocate(IntList(sums.sizes).drop_first(2), DType::kFloat64);
-    write_elements(counts.data(), divisors);
+    const Operand on_host =
+        Operand::empty(IntList(sums.sizes).drop_first(2), DType::kFloat64, kCpu);
+    write_elements(counts.data(), on_host);
+    const Operand divisors = allocate(on_host.sizes, dtype_);
+    run_copy(on_host, divisors);
     run_map(is_floating(dtype_) ? kExact : kWhole, dtype_, {sums, divisors}, {averages});
   }
 
