@@ -10,6 +10,7 @@ namespace {
 
 Node renamed(const Model& model, const Node& node, std::string_view op, size_t argument_count) {
   std::vector<GivenArgument> arguments;
+  arguments.reserve(argument_count);
   for (size_t i = 0; i < argument_count; ++i) arguments.push_back({{}, node.arguments[i]});
   return make_node(model, op, arguments);
 }

@@ -15,7 +15,9 @@ namespace {
 constexpr int kDeepest = 24;
 
 // Why a node cannot be written. It gains the outer op's name on its way out.
-struct Refusal {
+struct Refusal : std::exception {
+  Refusal(std::string_view op, std::string reason) : op(op), reason(std::move(reason)) {}
+
   std::string_view op;
   std::string reason;
 };
@@ -73,6 +75,7 @@ class Lowering {
 
   void run(std::string_view format) {
     std::vector<ValueId> outputs;
+    outputs.reserve(model_.outputs.size());
     for (const Output& output : model_.outputs) outputs.push_back(output.value);
     for (Node& node : prepared(model_.nodes, outputs)) {
       try {
@@ -131,7 +134,7 @@ class Lowering {
     } catch (const NotFixed& error) {
       reason = error.what();
     }
-    if (depth == kDeepest) throw Refusal{node.name(), reason};
+    if (depth == kDeepest) throw Refusal(node.name(), reason);
     expand(node, depth, reason);
   }
 
@@ -154,7 +157,7 @@ class Lowering {
     };
     if (!attempt([&] { return rewrite(node); }) &&
         !attempt([&] { return emit_composite(node, probes_); })) {
-      throw Refusal{node.name(), reason};
+      throw Refusal(node.name(), reason);
     }
     parts = prepared(std::move(parts), results);
     for (size_t i = 0; i < results.size(); ++i) {

@@ -233,7 +233,7 @@ Boxed Tracer::trace_write(Node node, OpCall& call) {
     const Unobserved unobserved;
     weight->tensor = clone(weight->tensor);
   }
-  const Shape sizes = target.sizes();
+  const Shape sizes(target.sizes().begin(), target.sizes().end());  // the op may change them
   Boxed result = proceed_unseen(call);
   const ValueId value = written_value(std::move(node));
   if (sizes == target.sizes()) {
