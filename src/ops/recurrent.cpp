@@ -91,6 +91,10 @@ struct Network {
     check_rank(input, "input", 3);
     const Tensor steps = batch_first ? transpose(input, 0, 1) : input;
     TRIVET_CHECK(steps.size(0) > 0, "the sequence must not be empty, got {}", input.sizes());
+    // Each step costs memory even without elements, and a model's file can declare any length.
+    constexpr int64_t kMostMetaSteps = 1 << 20;
+    TRIVET_CHECK(!input.device().is_meta() || steps.size(0) <= kMostMetaSteps,
+                 "a declared sequence has at most {} steps, got {}", kMostMetaSteps, steps.size(0));
     RecurrenceOutputs result =
         run(flatten(steps, 0, 1), Shape(steps.size(0), steps.size(1)), state);
     result.sequence = unflatten(result.sequence, 0, {steps.size(0), steps.size(1)});
