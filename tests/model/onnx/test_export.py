@@ -188,3 +188,13 @@ def test_cell_with_a_dynamic_batch(tmp_path):
     ms.export(net, images, file_name=str(tmp_path / "net"), file_format="ONNX")
     x = X.reshape(3, 1, 2, 2).numpy()
     assert_both_compute(tmp_path / "net.onnx", [x], [net(ms.Tensor(x)).asnumpy()])
+
+
+def test_affine_grid_is_written_only_where_onnx_means_the_same():
+    def grid(theta, height):
+        return nn.functional.affine_grid(theta, (2, 1, height, 5), align_corners=True)
+
+    theta = X.reshape(2, 2, 3)
+    assert_both_compute(exported(grid, theta, 2), [theta.numpy()], as_arrays(grid(theta, 2)))
+    with pytest.raises(NotImplementedError, match="a size of 1"):
+        exported(grid, theta, 1)

@@ -210,8 +210,13 @@ Edges write_grid_sample(GraphWriter& graph, const Node& node) {
 
 Edges write_affine_grid(GraphWriter& graph, const Node& node) {
   if (graph.opset() < 20) return {};
+  const bool aligns_corners = node.has("align_corners") && node.flag("align_corners");
+  const IntList space = IntList(graph.type(node.result()).sizes).drop_first(1).drop_last(1);
+  if (aligns_corners && std::ranges::count(space, 1) > 0) {
+    throw NotFixed("with align_corners, ONNX places a size of 1 elsewhere");
+  }
   return {graph.add("AffineGrid", {graph.input(node, "theta"), graph.list(node["size"])},
-                    {{"align_corners", node.has("align_corners") && node.flag("align_corners")}})};
+                    {{"align_corners", aligns_corners}})};
 }
 
 Edges write_fold(GraphWriter& graph, const Node& node) {
