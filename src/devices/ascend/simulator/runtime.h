@@ -1,0 +1,76 @@
+#pragma once
+
+// The state behind the C interface, and the rules for using it. A call that breaks one returns an
+// error and also says so on standard error, since nobody reads the status of a teardown.
+
+#include <memory>
+#include <stdexcept>
+
+#include "base/error.h"
+#include "base/function_ref.h"
+#include "devices/ascend/cann_api.h"
+#include "devices/ascend/simulator/card.h"
+#include "devices/ascend/simulator/chip.h"
+
+namespace trivet::ascend::simulator {
+
+// CANN's codes, beyond those that the back end tells apart.
+enum : aclError {
+  kInvalidParameter = 100000,
+  kUninitialized = 100001,
+  kRepeatedFinalize = 100037,
+  kInvalidDevice = 107001,
+  kNoContext = 107002,
+  kWrongContext = 107003,
+  kInternalError = 500000,
+  kCoreFault = 507015,
+};
+
+// Runs the body of a C function, one thread at a time, and turns an exception into its status.
+// An `Error`, as from TRIVET_CHECK, is an operator's refusal of its arguments.
+aclError enter(const char* function, FunctionRef<void()> body) noexcept;
+
+// What follows is for such a body.
+
+[[noreturn]] void report_misuse(aclError status, const std::string& message);
+#define TRIVET_REQUIRE(condition, status, ...) \
+  ((condition) ? void()                        \
+               : ::trivet::ascend::simulator::report_misuse(status, fmt::format(__VA_ARGS__)))
+
+// Something that the caller holds by its address, and must destroy exactly once.
+struct Handle {
+  virtual ~Handle() = default;
+};
+void add_handle(std::unique_ptr<Handle> handle, const char* kind);
+Handle& find_handle(const void* address, const char* kind);
+void destroy_handle(const void* address, const char* kind);
+
+template <class T>
+T* create(std::unique_ptr<T> handle) {
+  T* address = handle.get();
+  add_handle(std::move(handle), T::kKind);
+  return address;
+}
+template <class T>
+T& find(const void* address) {
+  return static_cast<T&>(find_handle(address, T::kKind));
+}
+
+const Chip& chip();
+void require_operators();  // aclnnInit has been called
+Card& current_card();
+Stream& stream_of(aclrtStream stream);  // which must be the current card's
+
+struct Location {
+  Ref<Block> block;
+  size_t offset;
+
+  std::byte* contents() const { return block->contents() + offset; }
+};
+// Finds a range that must lie within one allocation on the current card.
+Location locate(const void* address, size_t bytes);
+
+// For tests: CANN starts only once in a process, and this forgets that it has.
+void power_cycle();
+
+}  // namespace trivet::ascend::simulator
