@@ -13,8 +13,11 @@ import trivet
 
 from .compat import finder, startup
 
+CHIPS = ("Ascend910A", "Ascend910B4", "Ascend310P3")
+SIMULATE_VARIABLE = "TRIVET_SIMULATE"
+
 USAGE = """\
-usage: trivet run [--device D] [--mode M] [--strict]
+usage: trivet run [--device D] [--mode M] [--simulate CHIP] [--strict]
                   (script.py | -m module | -c code) [args ...]
        trivet inspect [--graph] FILE
        trivet convert [--key KEY] IN OUT"""
@@ -29,6 +32,8 @@ Arguments, streams, tracebacks and the exit status are as under `python`.
 options of `run`:
   --device D  make every accelerator that the program names, as in .cuda(), mean device D
   --mode M    eager, the default, or graph: record the whole program, as `compile` does a part
+  --simulate CHIP
+              simulate the device "npu": {", ".join(CHIPS)}
   --strict    make it an error if an op on an accelerator would have to run on the host
 
   -h, --help  show this help, or that of a command
@@ -55,6 +60,8 @@ def check_device(name: str) -> None:
         device = trivet.device(name)
     except RuntimeError as error:
         fail(f"unknown device {name!r}: {error}")
+    if device.type == "npu":
+        return  # the program itself starts the driver or the simulator, which say what is missing
     try:
         trivet.zeros(1, device=device)
     except (RuntimeError, AssertionError):
@@ -70,10 +77,16 @@ def check_mode(name: str) -> None:
         fail(f"unknown mode {name!r}; the modes are eager and graph")
 
 
+def check_chip(name: str) -> None:
+    if name not in CHIPS:
+        fail(f"unknown chip {name!r}; the chips are {', '.join(CHIPS)}")
+
+
 # Each option's check, the variable that carries it to the program, and a value for the message.
 OPTIONS = {
     "--device": (check_device, finder.DEVICE_VARIABLE, "cpu"),
     "--mode": (check_mode, finder.MODE_VARIABLE, "graph"),
+    "--simulate": (check_chip, SIMULATE_VARIABLE, "Ascend910B4"),
 }
 
 

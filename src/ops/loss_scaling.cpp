@@ -3,6 +3,7 @@
 #include "ops/loss_scaling.inc"
 
 #include "autograd/variable.h"
+#include "kernel/accelerators.h"
 #include "kernel/submit.h"
 #include "ops/compare.h"
 #include "ops/factory.h"
@@ -20,6 +21,13 @@ Operand real_parts(const Tensor& tensor) {
 // Zero for a finite number, and NaN for any other.
 Value taint(Value x) { return x * 0; }
 
+// A device that saturates leaves no infinity to find, but keeps a flag. Asking clears it.
+bool has_saturated(DeviceId device) {
+  if (!device.is_accelerator() || !DeviceLock(device)->properties().saturates) return false;
+  synchronize(device);
+  return DeviceLock(device)->take_overflow();
+}
+
 void check_one_number(const Tensor& tensor, const char* name, DType dtype) {
   TRIVET_CHECK(tensor.dim() == 0 && tensor.dtype() == dtype,
                "{} must be one {} without dims, got sizes {} of {}", name, dtype, tensor.sizes(),
@@ -32,6 +40,8 @@ void check_one_number(const Tensor& tensor, const char* name, DType dtype) {
 TRIVET_OP(all_finite, "all_finite(Tensor[] tensors) -> Tensor", internal) {
   static const Formula kTaint([](Value x) { return taint(x); });
   if (tensors.empty()) return ones({}, {DType::kBool});
+  const DeviceId device = tensors.front().device();
+  if (has_saturated(device)) return zeros({}, {DType::kBool, device});
   const Tensor totals = tensors.front().new_empty({std::ssize(tensors)}, DType::kFloat32);
   for (size_t i = 0; i < tensors.size(); ++i) {
     const Operand elements = real_parts(tensors[i]);

@@ -113,6 +113,9 @@ class GradScaler:
             )
         groups = _gradients_by_device(optimizer).items()
         finite = [_C.internal.unscale(gradients, scale.to(device)) for device, gradients in groups]
+        # A device that saturates reports an overflow once, and it may be of any gradient.
+        for other in self._unscaled.values():
+            finite += [verdict for verdict in other.finite if _C.saturates(verdict.device)]
         self._unscaled[id(optimizer)] = _Unscaled(finite)
 
     def step(self, optimizer: Optimizer, *args: Any, **kwargs: Any) -> Any:
