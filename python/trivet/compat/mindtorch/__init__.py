@@ -19,8 +19,14 @@ def _trainable_params(module: nn.Module, recurse: bool = True) -> list[Any]:
     return [param for param in module.parameters(recurse) if param.requires_grad]
 
 
+def _from_numpy(array: Any) -> Tensor:
+    """A MindTorch program never moves a tensor: all are on the context's device."""
+    return trivet._C.from_numpy(array).to(trivet.get_default_device())
+
+
 _ADDITIONS: dict[object, dict[str, object]] = {
     trivet: {
+        "from_numpy": _from_numpy,
         "cast_to_ms_tensor": functools.partial(
             map_tensors, lambda x: x.as_subclass(_MindSporeTensor)
         ),

@@ -91,8 +91,9 @@ class Tensor(Methods):
 
     @staticmethod
     def from_numpy(array: Any) -> Tensor:
-        """Shares the array's memory, if it is contiguous."""
-        return adopt(_C.from_numpy(array if array.flags.c_contiguous else array.copy()))
+        """Shares the array's memory, if it is contiguous and the context's device is the CPU."""
+        shared = _C.from_numpy(array if array.flags.c_contiguous else array.copy())
+        return adopt(shared.to(_C.get_default_device()))
 
     def move_to(self, to: str, blocking: bool = True) -> Any:
         return _moved(self, to)
