@@ -138,6 +138,18 @@ class Tensor(_C.TensorBase):
             source = source.as_strided(size, stride, source.storage_offset() + storage_offset)
         return super().set_(source)
 
+    def npu(self, device: Any = None, non_blocking: bool = False, **options: Any) -> Tensor:
+        if device is None or isinstance(device, builtins.int):
+            device = _C.device("npu", device)
+        return self.to(device, non_blocking=non_blocking, **options)
+
+    @property
+    def is_npu(self) -> bool:
+        return self.device.type == "npu"
+
+    def record_stream(self, stream: Any) -> None:
+        """A device has one queue, so memory is never reused ahead of a call that needs it."""
+
     def pin_memory(self, device: Any = None) -> Tensor:
         """Host memory is of one kind, so there is nothing to move."""
         return self

@@ -23,9 +23,11 @@ void* CachingAllocator::allocate(int64_t bytes) {
   const int64_t wanted = round_up(std::min(bytes, kLargestRequest), kBlockUnit) + kBlockUnit;
   const auto fit = free_.lower_bound({wanted, nullptr});
   const auto found = fit != free_.end() ? blocks_.find(fit->second) : add_segment(wanted);
+  if (found == blocks_.end()) ++statistics_.failures;
   TRIVET_CHECK_KIND(kOutOfMemory, found != blocks_.end(),
-                    "out of memory: cannot allocate {} bytes, with {} in use and {} reserved",
-                    bytes, in_use_, reserved_);
+                    "out of memory: cannot allocate {} bytes, with {} in use and {} reserved{}",
+                    bytes, bytes_in_use(), bytes_reserved(),
+                    limit_ < INT64_MAX ? fmt::format(" of the {} allowed", limit_) : "");
   auto& [data, block] = *found;
   free_.erase({block.bytes, data});
   if (const int64_t rest = block.bytes - wanted; rest > 0) {
@@ -34,13 +36,15 @@ void* CachingAllocator::allocate(int64_t bytes) {
   }
   block.bytes = wanted;
   block.is_free = false;
-  in_use_ += wanted;
+  statistics_.blocks.raise(1);
+  statistics_.block_bytes.raise(wanted);
   return data;
 }
 
 void CachingAllocator::free(void* data, int64_t /*bytes*/) noexcept {
   auto block = blocks_.find(static_cast<std::byte*>(data));
-  in_use_ -= block->second.bytes;
+  statistics_.blocks.lower(1);
+  statistics_.block_bytes.lower(block->second.bytes);
   block->second.is_free = true;
   if (const auto next = std::next(block); next != blocks_.end()) merge_backward(next);
   block = merge_backward(block);
@@ -50,12 +54,26 @@ void CachingAllocator::free(void* data, int64_t /*bytes*/) noexcept {
 
 void CachingAllocator::empty_cache() { release_idle_segments(); }
 
+void CachingAllocator::reset_peaks() {
+  for (Gauge* gauge : {&statistics_.blocks, &statistics_.block_bytes, &statistics_.segments,
+                       &statistics_.segment_bytes}) {
+    gauge->peak = gauge->current;
+  }
+}
+
+void CachingAllocator::set_limit(int64_t bytes) {
+  limit_ = bytes;
+  if (bytes_reserved() > limit_) release_idle_segments();
+}
+
 CachingAllocator::Blocks::iterator CachingAllocator::add_segment(int64_t bytes) {
   release_idle_segments();
   const int64_t least = round_up(bytes, kSegmentUnit);
   for (const int64_t size : {std::max(least, kUsualSegment), least}) {
+    if (size > limit_ - bytes_reserved()) continue;
     if (std::byte* data = reserve_segment(size)) {
-      reserved_ += size;
+      statistics_.segments.raise(1);
+      statistics_.segment_bytes.raise(size);
       return blocks_.emplace(data, Block{size, true, true}).first;
     }
   }
@@ -70,7 +88,8 @@ bool CachingAllocator::is_whole_segment(Blocks::iterator block) const {
 void CachingAllocator::release(Blocks::iterator segment) noexcept {
   const auto& [data, block] = *segment;
   release_segment(data, block.bytes);
-  reserved_ -= block.bytes;
+  statistics_.segments.lower(1);
+  statistics_.segment_bytes.lower(block.bytes);
   free_.erase({block.bytes, data});
   blocks_.erase(segment);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <set>
@@ -7,6 +8,32 @@
 #include "tensor/allocator.h"
 
 namespace trivet {
+
+// A quantity that goes up and down.
+struct Gauge {
+  void raise(int64_t amount) {
+    current += amount;
+    peak = std::max(peak, current);
+    raised += amount;
+  }
+  void lower(int64_t amount) {
+    current -= amount;
+    lowered += amount;
+  }
+
+  int64_t current = 0;
+  int64_t peak = 0;
+  int64_t raised = 0;
+  int64_t lowered = 0;
+};
+
+struct MemoryStatistics {
+  Gauge blocks;  // in use
+  Gauge block_bytes;
+  Gauge segments;
+  Gauge segment_bytes;
+  int64_t failures = 0;
+};
 
 // Carves blocks out of large segments by best fit and merges them again when they are freed, so a
 // steady training step asks the system for nothing, whatever its sizes. Idle segments are returned
@@ -17,8 +44,12 @@ class CachingAllocator : public Allocator {
   void free(void* data, int64_t bytes) noexcept override;
   void empty_cache() override;
 
-  int64_t bytes_in_use() const { return in_use_; }
-  int64_t bytes_reserved() const { return reserved_; }
+  int64_t bytes_in_use() const { return statistics_.block_bytes.current; }
+  int64_t bytes_reserved() const { return statistics_.segment_bytes.current; }
+  const MemoryStatistics& statistics() const { return statistics_; }
+  void reset_peaks();
+  // No new segment takes the reserved bytes above this.
+  void set_limit(int64_t bytes);
 
  protected:
   // Null if the system refuses.
@@ -42,8 +73,8 @@ class CachingAllocator : public Allocator {
 
   Blocks blocks_;                                  // by address, so that neighbours are adjacent
   std::set<std::pair<int64_t, std::byte*>> free_;  // by size
-  int64_t in_use_ = 0;
-  int64_t reserved_ = 0;
+  MemoryStatistics statistics_;
+  int64_t limit_ = INT64_MAX;
 };
 
 }  // namespace trivet

@@ -15,11 +15,14 @@ MINDSPORE_VERSION = "2.10.0"
 MINDTORCH_VERSION = "0.4.0"
 DEVICE_VARIABLE = "TRIVET_DEVICE"
 MODE_VARIABLE = "TRIVET_MODE"
+TRANSFER_VARIABLE = "TORCH_TRANSFER_TO_NPU"
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 # Each package that a program may import, with the one that it gets. The first match counts.
 ALIASES = {
     "torch": "trivet",
+    "torch_npu.npu": "trivet.npu",
+    "torch_npu": "trivet.compat.torch_npu",
     "mindspore": "trivet.compat.mindspore",
     "mindtorch.torch": "trivet",
     "mindtorch": "trivet.compat.mindtorch",
@@ -27,6 +30,7 @@ ALIASES = {
 # Each distribution that Trivet stands in for, with its project's name and its version.
 DISTRIBUTIONS = {
     "torch": ("PyTorch", TORCH_VERSION),
+    "torch_npu": ("torch_npu", TORCH_VERSION),
     "mindspore": ("MindSpore", MINDSPORE_VERSION),
     "mindtorch": ("MindTorch", MINDTORCH_VERSION),
 }
@@ -54,7 +58,9 @@ class PackageLoader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
         if device := os.environ.get(DEVICE_VARIABLE):
-            import_module("trivet.accelerator")._redirect(device)
+            import_module("trivet.accelerator._choice").redirect(device)
+        if os.environ.get(TRANSFER_VARIABLE) == "1":
+            import_module("trivet.compat.torch_npu.contrib.transfer_to_npu")
         if os.environ.get(MODE_VARIABLE) == "graph":
             module._C.record_from_now_on()
 
@@ -88,7 +94,7 @@ def _find_original(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
     if name == "trivet":
         return _find_package()
     if name in ALIASES.values():
-        path = [os.path.join(PACKAGE, "compat")]
+        path = [os.path.join(PACKAGE, *name.split(".")[1:-1])]
     return PathFinder.find_spec(name, path)
 
 

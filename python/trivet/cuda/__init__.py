@@ -1,19 +1,30 @@
-"""What CUDA programs ask. Trivet has no CUDA back end; `trivet run --device D` answers with D."""
+"""What CUDA programs ask. Trivet has no CUDA back end, so another device must stand in for it.
 
-import os
-import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
+That is D under `trivet run --device D`, and the NPU after `transfer_to_npu`.
+"""
+
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import ParamSpec, TypeVar
 
 import trivet
 
 from .. import OutOfMemoryError as OutOfMemoryError
-from .. import _lazy, accelerator
+from .. import _lazy, npu
 from .._tensor_types import legacy_type
-from ..accelerator import device_count as device_count
-from ..accelerator import is_available as is_available
+from ..accelerator import _choice
+from ..npu import Event as Event
+from ..npu import Stream as Stream
+from ..npu import device_of as device_of
+from ..npu import empty_cache as empty_cache
+from ..npu import set_stream as set_stream
+from ..npu import stream as stream
 from ..types import Device
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 BoolTensor = legacy_type("BoolTensor", "cuda")
 ByteTensor = legacy_type("ByteTensor", "cuda")
@@ -26,27 +37,75 @@ BFloat16Tensor = legacy_type("BFloat16Tensor", "cuda")
 FloatTensor = legacy_type("FloatTensor", "cuda")
 DoubleTensor = legacy_type("DoubleTensor", "cuda")
 
-current_device = accelerator.current_device_index
-is_initialized = is_available
 __getattr__ = _lazy.importer(__name__, {})
 
 
+def is_available() -> bool:
+    return _choice.is_redirected()
+
+
+def _require() -> None:
+    if not is_available():
+        raise RuntimeError(
+            "CUDA is not available; `trivet run --device cpu` runs a program that is written for "
+            "it on the CPU"
+        )
+
+
+def _forward(
+    function: Callable[_Parameters, _Result], absent: Callable[[], _Result] | None = None
+) -> Callable[_Parameters, _Result]:
+    """Calls `function` if a device stands in. If none does, it answers `absent()`, or raises."""
+
+    @functools.wraps(function)
+    def call(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        if absent is not None and not is_available():
+            return absent()
+        _require()
+        return function(*args, **kwargs)
+
+    return call
+
+
+init = _forward(npu.init)
+is_initialized = _forward(npu.is_initialized, bool)
+device_count = _forward(npu.device_count, int)
+current_device = _forward(npu.current_device)
+synchronize = _forward(npu.synchronize)
+get_device_name = _forward(npu.get_device_name)
+is_bf16_supported = _forward(npu.is_bf16_supported, bool)
+current_stream = _forward(npu.current_stream)
+default_stream = _forward(npu.default_stream)
+
+mem_get_info = _forward(npu.mem_get_info)
+memory_allocated = _forward(npu.memory_allocated, int)
+max_memory_allocated = _forward(npu.max_memory_allocated, int)
+memory_reserved = _forward(npu.memory_reserved, int)
+max_memory_reserved = _forward(npu.max_memory_reserved, int)
+memory_stats = _forward(npu.memory_stats, dict)
+memory_summary = _forward(npu.memory_summary)
+reset_peak_memory_stats = _forward(npu.reset_peak_memory_stats)
+set_per_process_memory_fraction = _forward(npu.set_per_process_memory_fraction)
+
+manual_seed = manual_seed_all = _forward(npu.manual_seed, lambda: None)
+seed = seed_all = _forward(npu.seed, lambda: None)
+initial_seed = _forward(npu.initial_seed)
+get_rng_state = _forward(npu.get_rng_state)
+set_rng_state = _forward(npu.set_rng_state, lambda: None)
+get_rng_state_all = _forward(npu.get_rng_state_all, list)
+set_rng_state_all = _forward(npu.set_rng_state_all, lambda: None)
+
+
 def set_device(device: Device) -> None:
-    accelerator.set_device_index(device)
+    if not _choice.asks_for_nothing(device):
+        _require()
+    npu.set_device(device)
 
 
 def device(device: Device) -> AbstractContextManager[None]:
-    if device is not None:
-        set_device(device)
-    return nullcontext()
-
-
-def synchronize(device: Device = None) -> None:
-    accelerator.synchronize(device)
-
-
-def is_bf16_supported(including_emulation: bool = True) -> bool:
-    return is_available()
+    if not _choice.asks_for_nothing(device):
+        _require()
+    return npu.device(device)
 
 
 @dataclass(frozen=True)
@@ -60,79 +119,10 @@ class DeviceProperties:
 
 
 def get_device_properties(device: Device = None) -> DeviceProperties:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return DeviceProperties(f"Trivet {accelerator._require()}", memory, trivet.get_num_threads())
-
-
-def get_device_name(device: Device = None) -> str:
-    return get_device_properties(device).name
+    _, total = mem_get_info(device)
+    return DeviceProperties(get_device_name(device), total, trivet.get_num_threads())
 
 
 def get_device_capability(device: Device = None) -> tuple[int, int]:
     properties = get_device_properties(device)
     return properties.major, properties.minor
-
-
-def memory_allocated(device: Device = None) -> int:
-    """No tensor is in an accelerator's memory, so every count of it is zero."""
-    return 0
-
-
-max_memory_allocated = memory_reserved = max_memory_reserved = memory_allocated
-
-
-def reset_peak_memory_stats(device: Device = None) -> None:
-    accelerator._require()
-
-
-def empty_cache() -> None:
-    """No accelerator's memory is cached, so there is none to give back."""
-
-
-def manual_seed(seed: int) -> None:
-    """The device that stands in draws from the default generator. Without one, do nothing."""
-    if is_available():
-        trivet.manual_seed(seed)
-
-
-manual_seed_all = manual_seed
-
-
-def get_rng_state(device: Device = "cuda") -> trivet.Tensor:
-    accelerator._require()
-    return trivet.get_rng_state()
-
-
-def set_rng_state(new_state: trivet.Tensor, device: Device = "cuda") -> None:
-    """Ignores the state of a real CUDA generator, which has no counterpart here."""
-    if is_available() and new_state.shape == trivet.get_rng_state().shape:
-        trivet.set_rng_state(new_state)
-
-
-def get_rng_state_all() -> list[trivet.Tensor]:
-    return [get_rng_state(index) for index in range(device_count())]
-
-
-def set_rng_state_all(new_states: Iterable[trivet.Tensor]) -> None:
-    for index, state in enumerate(new_states):
-        set_rng_state(state, index)
-
-
-class Event:
-    """A point in time. Work is finished when its call returns, so an event never has to wait."""
-
-    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
-        self._seconds: float | None = None
-
-    def record(self) -> None:
-        synchronize()
-        self._seconds = time.perf_counter()
-
-    def synchronize(self) -> None:
-        synchronize()
-
-    def elapsed_time(self, end_event: "Event") -> float:
-        """In milliseconds."""
-        if self._seconds is None or end_event._seconds is None:
-            raise ValueError("elapsed_time: both events must have been recorded")
-        return 1e3 * (end_event._seconds - self._seconds)

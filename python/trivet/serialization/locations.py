@@ -12,7 +12,7 @@ MapLocation: TypeAlias = Callable[[Any, str], Any] | trivet.device | str | dict[
 
 def default_restore_location(storage: TypedStorage, location: str) -> TypedStorage:
     device = trivet.device(location)
-    if device.type not in ("cpu", "meta") and not trivet.accelerator.is_available():
+    if trivet._C.device_count(trivet._C.resolve_device(device)) == 0:
         raise RuntimeError(
             f"load: a tensor is to be put on {location}, which is not available; "
             "pass map_location='cpu', or use `trivet run --device cpu`"

@@ -103,7 +103,7 @@ def set_deterministic(deterministic: bool) -> None:
 def _start_on_the_launchers_device() -> None:
     """As MindSpore starts on the accelerator that it finds."""
     if accelerator.is_available():
-        device_type = _C.resolve_device("cuda").type
+        device_type = _C.resolve_device("npu").type
         if device_type != "cpu":
             set_context(device_target="Ascend" if device_type == "npu" else "GPU")
 

@@ -153,6 +153,9 @@ class Module(Calling, Stateful):
     def cuda(self, device: Any = None) -> Self:
         return self._apply(lambda tensor: tensor.cuda(device))
 
+    def npu(self, device: Any = None) -> Self:
+        return self._apply(lambda tensor: tensor.npu(device))
+
     def share_memory(self) -> Self:
         return self._apply(lambda tensor: tensor.share_memory_())
 

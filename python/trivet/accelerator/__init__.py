@@ -1,0 +1,84 @@
+"""The accelerator that a program sees: the NPU, or under `trivet run --device D`, D."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .. import _C
+from ..types import Device
+from . import _choice
+from ._streams import current_stream, set_stream
+from .memory import (
+    empty_cache,
+    get_memory_info,
+    max_memory_allocated,
+    max_memory_reserved,
+    memory_allocated,
+    memory_reserved,
+    memory_stats,
+    reset_peak_memory_stats,
+)
+
+__all__ = [
+    "current_accelerator",
+    "current_device_index",
+    "current_stream",
+    "device_count",
+    "device_index",
+    "empty_cache",
+    "get_memory_info",
+    "is_available",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "memory_allocated",
+    "memory_reserved",
+    "memory_stats",
+    "reset_peak_memory_stats",
+    "set_device_index",
+    "set_stream",
+    "synchronize",
+]
+
+
+def device_count() -> int:
+    return _C.device_count(_choice.resolve())
+
+
+def is_available() -> bool:
+    return device_count() > 0
+
+
+def current_accelerator(check_available: bool = False) -> _C.device | None:
+    """A device that only stands in for an accelerator is named "cuda", which programs know best."""
+    if not is_available():
+        return None
+    return _C.device("npu" if _choice.resolve().type == "npu" else "cuda")
+
+
+def current_device_index() -> int:
+    return _choice.opened().index or 0
+
+
+def set_device_index(device: Device, /) -> None:
+    """For this thread. A negative index changes nothing."""
+    if not _choice.asks_for_nothing(device):
+        _C.set_current_device(_choice.opened(device))
+
+
+@contextmanager
+def device_index(device: Device, /) -> Iterator[None]:
+    if _choice.asks_for_nothing(device):
+        yield
+        return
+    before = _choice.resolve()
+    set_device_index(device)
+    try:
+        yield
+    finally:
+        _C.set_current_device(before)
+
+
+def synchronize(device: Device = None, /) -> None:
+    """Waits for the calls that are queued, and for those that graph mode has recorded."""
+    _C.synchronize(_choice.resolve(device))

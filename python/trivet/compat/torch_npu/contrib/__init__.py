@@ -1,0 +1,1 @@
+"""Helpers for moving a program to the NPU."""
