@@ -28,6 +28,11 @@ def pytest_addoption(parser):
         action="store_true",
         help="give float32 the tolerance of float16, for a chip that multiplies in that",
     )
+    parser.addoption(
+        "--saturating",
+        action="store_true",
+        help="run, but do not compare, the forms of a case whose results hold an infinity or a NaN",
+    )
 
 
 def pytest_sessionstart(session):
@@ -43,6 +48,7 @@ def pytest_sessionstart(session):
         device = limited_device.DEVICE
     oracle.target.device = device
     oracle.target.is_float16 = session.config.getoption("float16_products")
+    oracle.target.saturates = session.config.getoption("saturating")
 
 
 @pytest.hookimpl(wrapper=True)

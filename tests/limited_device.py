@@ -31,7 +31,7 @@ FEWEST_INTEGER_OPCODES = "Add,Mul,FloorDiv,Pow,Equal,Less,Select,BitAnd"
 PROFILES = {
     "small": {
         "every": {"inputs": 3, "outputs": 1, "rank": 2, "takes_empty": False},
-        "compute": {"extent": 24, "reducers": "sum"},
+        "compute": {"extent": 2000, "reducers": "sum"},
     },
     "plain": {
         "every": {"strides": "contiguous"},

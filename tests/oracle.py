@@ -42,6 +42,8 @@ class Target:
     device: str = "cpu"
     # For a chip that multiplies float32 in float16: float32 then gets that dtype's tolerance.
     is_float16: bool = False
+    # For a chip whose arithmetic gives no infinity or NaN: results that hold one are not compared.
+    saturates: bool = False
 
 
 target = Target()
@@ -222,6 +224,11 @@ def assert_same(got, want, where="", strides=False):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=limit, err_msg=where)
 
 
+def holds_non_finite(results):
+    tensors = [x for role in results.values() for x in role if isinstance(x, torch.Tensor)]
+    return not all(np.isfinite(to_numpy(tensor)).all() for tensor in tensors)
+
+
 def compare(got, want, where, strides):
     for role, expected in want.items():
         assert len(got[role]) == len(expected), f"{where}: number of {role}s"
@@ -275,6 +282,8 @@ def check(case, skipping=()):
                     got = run_trivet(form, *settings)
                 finally:
                     trivet._C.set_kernel_switches(lower=False, channels_last=True)
+                if target.saturates and holds_non_finite(want):
+                    continue
                 compare(got, want, name + ", lowered" * lowered, case.strides)
 
 

@@ -48,6 +48,11 @@ def test_a_bad_index_is_reported_although_the_program_never_waits():
     assert "error at exit" in run("torch.ones(2, device='xpu')[torch.tensor([2])]").stderr
 
 
+def test_the_host_catches_a_division_by_its_own_zero():
+    with limits(map={"has_kernel": False}), pytest.raises(RuntimeError, match="by zero$"):
+        trivet.tensor([4], device=DEVICE) // 0
+
+
 @pytest.mark.parametrize(
     ("variables", "message"),
     [

@@ -151,6 +151,11 @@ def test_strides(strides, refusals, mode):
         check(mode(function), draw(2, 3, 4), rtol=1e-4, atol=1e-3)
 
 
+def test_a_negative_stride_along_one_element():
+    with limits(every={"strides": "forward"}):
+        check(lambda x: x.cumsum(0).flip(0), draw(1))
+
+
 @each_refusal
 @pytest.mark.parametrize("dtype", [trivet.float16, trivet.bfloat16, trivet.int8, trivet.uint8])
 def test_narrow_dtypes_are_widened(dtype, refusals):

@@ -36,7 +36,7 @@ CASES = [
     op(lambda t, x: x.permute(2, 0, 1).contiguous(), floats(N, 37, 45)),
     op(lambda t, x: x.contiguous(memory_format=t.channels_last), floats(N, 3, 4, 5)),
     op(lambda t, x: x.to(memory_format=t.channels_last_3d), floats(N, 3, 4, 5, 2)),
-    op(lambda t, x: (x.to(x.dtype) is x, x.to("cpu") is x, x.to(x, copy=True) is x), floats(2)),
+    op(lambda t, x: (x.to(x.dtype) is x, x.to(x.device) is x, x.to(x, copy=True) is x), floats(2)),
     op(lambda t, x: x.to("meta").shape, floats(N, 2)),
     op(lambda t, x: x.half().float(), floats(N, 2)),
     op(lambda t, x: x.long(), floats(N, 2, low=-99, high=99)),

@@ -57,7 +57,7 @@ CASES = [
     op(lambda t, x, m: (x[m], x[m.byte()], x[m, 1:]), floats(N, 5), bools(N)),
     op(lambda t, x, m: (x[:, m], x[..., m[0], :]), floats(2, N, 4, 3), bools(N, 4)),
     op(lambda t, x, m: x[m, [1]], floats(4, 5, 3), bools(4, 5)),
-    op(lambda t, x: x.to("meta")[t.tensor([0, 1]), 1:].shape, floats(3, 4)),
+    op(lambda t, x: x.to("meta")[t.tensor([0, 1]).cpu(), 1:].shape, floats(3, 4)),
     op(lambda t, x, v: put(x, 1, v), floats(3, N), floats(N)),
     op(lambda t, x, v: put(x, (ALL, S(1, None, 2)), v), floats(N, 5), floats(1, 1, 2)),
     op(lambda t, x, v: put(x, (..., None, 0), v), floats(N, 5), ints()),

@@ -134,7 +134,7 @@ void reduce_in_two_stages(const ReduceCall& call, int64_t dim, int64_t length) {
   const int64_t size = call.sizes[dim];
   Shape partial_sizes = call.outputs[0].operand.sizes;
   partial_sizes[dim] = ceil_div(size, length);
-  std::vector<Operand> partials;
+  SmallVector<Operand, 2> partials;
   for (const uint16_t value : call.program->outputs) {
     partials.push_back(Operand::empty(partial_sizes, call.program->instructions[value].type,
                                       call.outputs[0].operand.device()));

@@ -188,11 +188,31 @@ void replace(const Call& call, const Refusal& refusal, DeviceId device, bool is_
   run_on_host(call);
 }
 
+// An accelerator gives some number for an integer over zero. A divisor of the host's can be
+// checked.
+void check_scalar_divisors(Call& call) {
+  using enum Opcode;
+  const ProgramParts parts(call);
+  if (!parts) return;
+  const std::vector<Instruction>& code = (*parts.program)->instructions;
+  for (const auto& [opcode, type, operands] : code) {
+    const bool divides =
+        opcode == kFloorDiv || opcode == kTruncDiv || opcode == kRemainder || opcode == kFmod;
+    if (!divides || type != DType::kInt64 || code[operands[1]].opcode != kLoad) continue;
+    const MapInput& divisor = (*parts.inputs)[code[operands[1]].operands[0]];
+    TRIVET_CHECK(divisor.kind != MapInput::Kind::kScalar || divisor.scalar.to_int() != 0,
+                 "ZeroDivisionError: an integer cannot be divided by zero");
+  }
+}
+
 }  // namespace
 
 bool legalize(const Device& device, Call& call, const CallOperands& operands) {
   // The indices that rewrites and their lowerings make are in range.
-  if (nesting == 0 && !device.checks_indices()) clamp_indices(call);
+  if (nesting == 0 && !device.checks_indices()) {
+    check_scalar_divisors(call);
+    clamp_indices(call);
+  }
   std::optional<Refusal> refusal = check_limits(device.limits(), call, operands);
   const bool is_foreseen = refusal.has_value();
   if (!refusal) refusal = device.declines(call);

@@ -30,7 +30,8 @@ bool submit_staged(Call& call, bool keeps_repeats, Staging staging) {
     Operand& operand = *all[i];
     const bool is_output = i >= operands.inputs.size();
     const Operand original = keeps_repeats || broadcasts ? without_repeats(operand) : operand;
-    Operand copy = original;
+    // Contiguous elements need no copy, but a dim of size 1 may still have a negative stride.
+    Operand copy = original.restrided(original.sizes, contiguous_strides(original.sizes));
     if (!original.is_contiguous() || original.dtype != *dtype) {
       copy = Operand::empty(original.sizes, *dtype, original.device());
       if (!is_output || &operand == indexed_operand(call)) run_copy(original, copy);
