@@ -49,7 +49,7 @@ def test_a_bad_index_is_reported_although_the_program_never_waits():
 
 
 def test_the_host_catches_a_division_by_its_own_zero():
-    with limits(map={"has_kernel": False}), pytest.raises(RuntimeError, match="by zero$"):
+    with limits(map={"has_kernel": False}), pytest.raises(RuntimeError, match=r"by zero$"):
         trivet.tensor([4], device=DEVICE) // 0
 
 
