@@ -118,6 +118,15 @@ def test_cards_serve_any_thread_and_outlast_running_out_of_memory():
     assert printed("Ascend910B4", code) == ["full", "npu:7", "16.0"]
 
 
+def test_saved_tensor_returns_to_its_card(tmp_path):
+    code = """
+        torch.save(torch.arange(3, device="npu:5"), "saved.pt")
+        loaded = torch.load("saved.pt")
+        print(loaded.device, *loaded.tolist())
+    """
+    assert printed("Ascend910B4", code, cwd=tmp_path) == ["npu:5", "0", "1", "2"]
+
+
 def test_device_option_moves_a_cuda_program_to_the_simulator():
     assert printed("Ascend310P3", "print(torch.ones(1).cuda().device)", "--device=npu") == ["npu:0"]
 
