@@ -27,7 +27,7 @@ CASES = [
     error(lambda t, i: i.bincount(minlength=-1), indices(2, bound=3)),
     error(lambda t, x: x.histc(3, 2, 1), floats(2)),
     error(lambda t, x: x.histc(0), floats(2)),
-    error(lambda t, x: (x / 0).histc(), floats(2)),
+    error(lambda t, x: t.full_like(x, t.inf).histc(), floats(2)),
     error(lambda t, x: x.unique(dim=2), ints(2, 2)),
     error(lambda t, x: x.unique(dim=1), ints(0, 2)),
 ]

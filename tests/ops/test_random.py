@@ -75,7 +75,7 @@ CASES = [
     error(lambda t, x: x.exponential_(0), values(2)),
     error(lambda t, w: (-w).multinomial(1), positive(2)),
     error(lambda t, w: (w * 0).multinomial(3, True), positive(2)),
-    error(lambda t, w: (w / 0).multinomial(1), positive(2)),
+    error(lambda t, w: t.full_like(w, t.inf).multinomial(1), positive(2)),
     error(lambda t, w: w.multinomial(3), positive(2)),
     error(lambda t, w: w.multinomial(1), positive(2, 2, 2)),
 ]
