@@ -19,6 +19,9 @@ def pytest_addoption(parser):
         help="graph runs each test as one compiled function",
     )
     parser.addoption(
+        "--exit-runs", type=int, default=2, help="how often to repeat each test of the NPU's exit"
+    )
+    parser.addoption(
         "--device",
         default="cpu",
         help="where the op cases run: a device, or limited:NAME for a profile of limited_device.py",
