@@ -94,6 +94,7 @@ NAMES = {
     "optim.Optimizer": "load_state_dict state_dict step zero_grad",
     "optim.lr_scheduler": "CosineAnnealingLR ReduceLROnPlateau StepLR",
     "optim.lr_scheduler.LRScheduler": "get_last_lr load_state_dict state_dict step",
+    "profiler": "ProfilerActivity profile record_function schedule tensorboard_trace_handler",
     "serialization": "safe_globals",
     "utils": "checkpoint",
     "utils.data": """
@@ -103,7 +104,7 @@ NAMES = {
     "utils.model_zoo": "load_url",
 }
 # Programs probe for these, so they must be missing until they work.
-ABSENT = ["distributed", "profiler"]
+ABSENT = ["distributed"]
 
 
 def resolves(path):
