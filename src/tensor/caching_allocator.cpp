@@ -21,8 +21,7 @@ constexpr int64_t kBlockUnit = 256;
 
 void* CachingAllocator::allocate(int64_t bytes) {
   const int64_t wanted = round_up(std::min(bytes, kLargestRequest), kBlockUnit) + kBlockUnit;
-  const auto fit = free_.lower_bound({wanted, nullptr});
-  const auto found = fit != free_.end() ? blocks_.find(fit->second) : add_segment(wanted);
+  const auto found = find_room(wanted);
   if (found == blocks_.end()) ++statistics_.failures;
   TRIVET_CHECK_KIND(kOutOfMemory, found != blocks_.end(),
                     "out of memory: cannot allocate {} bytes, with {} in use and {} reserved{}",
@@ -49,10 +48,14 @@ void CachingAllocator::free(void* data, int64_t /*bytes*/) noexcept {
   if (const auto next = std::next(block); next != blocks_.end()) merge_backward(next);
   block = merge_backward(block);
   free_.emplace(block->second.bytes, block->first);
+  if (range_ != nullptr) return;
   if (block->second.bytes > kLargestIdleSegment && is_whole_segment(block)) release(block);
 }
 
-void CachingAllocator::empty_cache() { release_idle_segments(); }
+void CachingAllocator::empty_cache() {
+  if (range_ != nullptr) return unmap_idle_pages();
+  release_idle_segments();
+}
 
 void CachingAllocator::reset_peaks() {
   for (Gauge* gauge : {&statistics_.blocks, &statistics_.block_bytes, &statistics_.segments,
@@ -63,7 +66,52 @@ void CachingAllocator::reset_peaks() {
 
 void CachingAllocator::set_limit(int64_t bytes) {
   limit_ = bytes;
-  if (bytes_reserved() > limit_) release_idle_segments();
+  if (bytes_reserved() > limit_) empty_cache();
+}
+
+void CachingAllocator::expand_into(PagedRange& range) {
+  range_ = &range;
+  const std::span<std::byte> addresses = range.addresses();
+  blocks_.emplace(addresses.data(), Block{std::ssize(addresses), true, true});
+  free_.emplace(std::ssize(addresses), addresses.data());
+}
+
+CachingAllocator::Blocks::iterator CachingAllocator::find_room(int64_t bytes) {
+  const auto fit = free_.lower_bound({bytes, nullptr});
+  if (range_ == nullptr) return fit != free_.end() ? blocks_.find(fit->second) : add_segment(bytes);
+  // Emptying the cache makes room for the second attempt, and then takes back what that has mapped.
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    if (fit != free_.end() && map_pages(fit->second, bytes)) return blocks_.find(fit->second);
+    unmap_idle_pages();
+  }
+  return blocks_.end();
+}
+
+bool CachingAllocator::map_pages(const std::byte* data, int64_t bytes) {
+  std::byte* start = range_->addresses().data();
+  const int64_t size = range_->page_bytes();
+  for (int64_t page = (data - start) / size; page * size < data + bytes - start; ++page) {
+    if (mapped_pages_.contains(page)) continue;
+    if (size > limit_ - bytes_reserved() || !range_->map(start + page * size)) return false;
+    if (mapped_pages_.empty()) statistics_.segments.raise(1);
+    mapped_pages_.insert(page);
+    statistics_.segment_bytes.raise(size);
+  }
+  return true;
+}
+
+void CachingAllocator::unmap_idle_pages() {
+  std::byte* start = range_->addresses().data();
+  const int64_t size = range_->page_bytes();
+  for (const auto& [bytes, data] : free_) {
+    auto page = mapped_pages_.lower_bound(round_up(data - start, size) / size);
+    while (page != mapped_pages_.end() && (*page + 1) * size <= data + bytes - start) {
+      range_->unmap(start + *page * size);
+      page = mapped_pages_.erase(page);
+      statistics_.segment_bytes.lower(size);
+      if (mapped_pages_.empty()) statistics_.segments.lower(1);
+    }
+  }
 }
 
 CachingAllocator::Blocks::iterator CachingAllocator::add_segment(int64_t bytes) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <map>
 #include <set>
+#include <span>
 
 #include "tensor/allocator.h"
 
@@ -35,6 +36,17 @@ struct MemoryStatistics {
   int64_t failures = 0;
 };
 
+// A long range of addresses, which has memory only in the pages that are mapped.
+class PagedRange {
+ public:
+  virtual ~PagedRange() = default;
+  virtual std::span<std::byte> addresses() const = 0;  // whole pages
+  virtual int64_t page_bytes() const = 0;
+  // False if the system has no more memory.
+  virtual bool map(std::byte* page) = 0;
+  virtual void unmap(std::byte* page) noexcept = 0;
+};
+
 // Carves blocks out of large segments by best fit and merges them again when they are freed, so a
 // steady training step asks the system for nothing, whatever its sizes. Idle segments are returned
 // before a new one is taken, which bounds the cache by the peak in use. It is not thread-safe.
@@ -50,6 +62,9 @@ class CachingAllocator : public Allocator {
   void reset_peaks();
   // No new segment takes the reserved bytes above this.
   void set_limit(int64_t bytes);
+  // Before the first allocation: makes the range the only segment, an expandable one. Its pages are
+  // mapped as blocks need them, and an idle page can be returned whatever its neighbours hold.
+  void expand_into(PagedRange& range);
 
  protected:
   // Null if the system refuses.
@@ -64,7 +79,11 @@ class CachingAllocator : public Allocator {
   };
   using Blocks = std::map<std::byte*, Block>;
 
+  // A free block with at least so many usable bytes, or the end.
+  Blocks::iterator find_room(int64_t bytes);
   Blocks::iterator add_segment(int64_t bytes);
+  bool map_pages(const std::byte* data, int64_t bytes);
+  void unmap_idle_pages();
   bool is_whole_segment(Blocks::iterator block) const;
   void release(Blocks::iterator segment) noexcept;
   void release_idle_segments();
@@ -75,6 +94,8 @@ class CachingAllocator : public Allocator {
   std::set<std::pair<int64_t, std::byte*>> free_;  // by size
   MemoryStatistics statistics_;
   int64_t limit_ = INT64_MAX;
+  PagedRange* range_ = nullptr;
+  std::set<int64_t> mapped_pages_;  // by their number in the range
 };
 
 }  // namespace trivet

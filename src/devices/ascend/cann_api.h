@@ -14,6 +14,7 @@ using aclError = int32_t;  // of AscendCL and of aclnn alike
 using aclrtContext = void*;
 using aclrtStream = void*;
 using aclrtEvent = void*;
+using aclrtDrvMemHandle = void*;
 struct aclTensor;
 struct aclTensorList;
 struct aclScalar;
@@ -51,7 +52,9 @@ enum aclFormat : int32_t {
 };
 enum aclrtMemcpyKind : int32_t { ACL_MEMCPY_HOST_TO_DEVICE = 1, ACL_MEMCPY_DEVICE_TO_HOST = 2 };
 enum aclrtMemMallocPolicy : int32_t { ACL_MEM_MALLOC_HUGE_FIRST = 0 };
-enum aclrtMemAttr : int32_t { ACL_HBM_MEM = 1 };
+enum aclrtMemAttr : int32_t { ACL_HBM_MEM = 1, ACL_HBM_MEM_HUGE = 4 };
+enum aclrtMemLocationType : int32_t { ACL_MEM_LOCATION_TYPE_DEVICE = 1 };
+enum aclrtMemGranularityOptions : int32_t { ACL_RT_MEM_ALLOC_GRANULARITY_MINIMUM = 0 };
 enum aclrtEventRecordedStatus : int32_t {
   ACL_EVENT_RECORDED_STATUS_NOT_READY = 0,
   ACL_EVENT_RECORDED_STATUS_COMPLETE = 1,
@@ -74,6 +77,18 @@ struct aclCANNPackageVersion {
   char releaseVersion[64];
   char patchVersion[64];
   char reserved[128];
+};
+
+struct aclrtMemLocation {
+  uint32_t id;
+  aclrtMemLocationType type;
+};
+struct aclrtPhysicalMemProp {
+  int32_t handleType = 0;      // none
+  int32_t allocationType = 0;  // pinned
+  aclrtMemAttr memAttr;
+  aclrtMemLocation location;
+  uint64_t reserve = 0;
 };
 
 // ---- AscendCL, in libascendcl.so ----
@@ -109,6 +124,19 @@ aclError aclrtFree(void* address);
 aclError aclrtMemcpy(void* destination, size_t capacity, const void* source, size_t bytes,
                      aclrtMemcpyKind kind);
 aclError aclrtGetMemInfo(aclrtMemAttr memory, size_t* free, size_t* total);
+
+// Virtual memory, with a driver of 23.0.0 or later. Sizes are multiples of the granularity.
+aclError aclrtMemGetAllocationGranularity(aclrtPhysicalMemProp* kind,
+                                          aclrtMemGranularityOptions option, size_t* bytes);
+aclError aclrtReserveMemAddress(void** address, size_t bytes, size_t alignment, void* wanted,
+                                uint64_t flags);
+aclError aclrtReleaseMemAddress(void* address);
+aclError aclrtMallocPhysical(aclrtDrvMemHandle* handle, size_t bytes,
+                             const aclrtPhysicalMemProp* kind, uint64_t flags);
+aclError aclrtFreePhysical(aclrtDrvMemHandle handle);
+aclError aclrtMapMem(void* address, size_t bytes, size_t offset, aclrtDrvMemHandle handle,
+                     uint64_t flags);
+aclError aclrtUnmapMem(void* address);
 
 // Both are queued. The status is 64 bytes of device memory, which are all zero unless a result has
 // saturated since the last reset.

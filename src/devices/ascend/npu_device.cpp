@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <set>
 
 #include "devices/ascend/chips.h"
 #include "devices/ascend/kernels.h"
+#include "devices/ascend/memory.h"
 #include "kernel/device.h"
-#include "tensor/caching_allocator.h"
 
 namespace trivet::ascend {
 namespace {
@@ -88,6 +89,10 @@ class Card {
     memory_.erase(data);
   }
 
+  PagedRange& reserve_addresses(int64_t bytes, int64_t page_bytes) {
+    return pages_.emplace(index_, context_, enter(), bytes, page_bytes);
+  }
+
   aclrtEvent create_event() {
     enter();
     aclrtEvent event = nullptr;
@@ -103,6 +108,7 @@ class Card {
 
   // Tensors and events may outlive this, but nothing reaches the card from them any more.
   void release_all() noexcept {
+    pages_.reset();
     while (!memory_.empty()) free(*memory_.begin());
     while (!events_.empty()) destroy_event(*events_.begin());
     enter_quietly();
@@ -120,12 +126,26 @@ class Card {
   aclrtContext context_ = nullptr;
   aclrtStream stream_ = nullptr;
   std::set<void*> memory_;
+  std::optional<CardPages> pages_;
   std::set<aclrtEvent> events_;
 };
 
 class CardAllocator final : public CachingAllocator {
  public:
   explicit CardAllocator(Card& card) : card_(card) {}
+
+  void configure(const MemoryOptions& options, int64_t card_bytes) {
+    if (options.fraction < 1) {
+      set_limit(static_cast<int64_t>(options.fraction * static_cast<double>(card_bytes)));
+    }
+    if (!options.is_expandable) return;
+    try {
+      // Addresses cost nothing, and the spare ones make up for the gaps between tensors.
+      expand_into(card_.reserve_addresses(4 * card_bytes, options.page_bytes));
+    } catch (const Error& error) {
+      std::fprintf(stderr, "trivet: expandable segments are off: %s\n", error.what());
+    }
+  }
 
  private:
   std::byte* reserve_segment(int64_t bytes) override {
@@ -172,10 +192,11 @@ class CardMark final : public StreamMark {
 
 class NpuDevice final : public Device {
  public:
-  NpuDevice(int index, const Options& options)
+  NpuDevice(int index, const Options& options, const MemoryOptions& memory)
       : id_{DeviceType::kNpu, static_cast<int8_t>(index)}, options_(options), card_(index) {
     const char* blocking = std::getenv("ASCEND_LAUNCH_BLOCKING");
     is_blocking_ = blocking != nullptr && std::string_view(blocking) == "1";
+    allocator_.configure(memory, NpuDevice::properties().total_bytes);
   }
 
   Card& card() { return card_; }
@@ -266,7 +287,8 @@ class NpuBackend final : public Backend {
  public:
   int device_count() override { return count_; }
   Device& open(int index) override {
-    return *devices_.emplace_back(new NpuDevice(index, options_));
+    return *devices_.emplace_back(
+        new NpuDevice(index, options_, MemoryOptions::from_environment()));
   }
 
   bool set_option(std::string_view name, std::string_view value) override {

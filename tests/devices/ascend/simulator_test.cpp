@@ -240,6 +240,29 @@ TEST_F(Simulator, HasTheMemoryOfItsChip) {
             ACL_ERROR_RT_MEMORY_ALLOCATION);
 }
 
+TEST_F(Simulator, ReservedAddressesWorkOnlyWhileMapped) {
+  start("Ascend910B4");
+  constexpr size_t kPage = 2 << 20;
+  const aclrtPhysicalMemProp kind{.memAttr = ACL_HBM_MEM_HUGE,
+                                  .location = {0, ACL_MEM_LOCATION_TYPE_DEVICE}};
+  void* range = nullptr;
+  aclrtDrvMemHandle memory = nullptr;
+  const auto write_at = [&](size_t offset) {
+    return aclrtMemcpy(static_cast<char*>(range) + offset, 2, "ab", 2, ACL_MEMCPY_HOST_TO_DEVICE);
+  };
+  EXPECT_OK(aclrtReserveMemAddress(&range, 2 * kPage, 0, nullptr, 1));
+  EXPECT_OK(aclrtMallocPhysical(&memory, kPage, &kind, 0));
+  EXPECT_OK(aclrtMapMem(range, kPage, 0, memory, 0));
+  EXPECT_OK(write_at(kPage - 2));
+  EXPECT_EQ(write_at(kPage - 1), kInvalidParameter);
+  EXPECT_EQ(aclrtFreePhysical(memory), kInvalidParameter);
+  EXPECT_EQ(aclrtReleaseMemAddress(range), kInvalidParameter);
+  EXPECT_OK(aclrtUnmapMem(range));
+  EXPECT_EQ(write_at(0), kInvalidParameter);
+  EXPECT_OK(aclrtFreePhysical(memory));
+  EXPECT_OK(aclrtReleaseMemAddress(range));
+}
+
 TEST_F(Simulator, JoinsAtMost63Pieces) {
   start("Ascend910A");
   const DeviceTensor piece = tensor({1}, {7});

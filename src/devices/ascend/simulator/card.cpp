@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <new>
 
@@ -52,6 +53,22 @@ Block::Block(Card& owner, size_t size) : card(owner), bytes(size), span_(whole_p
 }
 
 Block::~Block() { munmap(pages_, 2 * span_); }
+
+size_t Block::mapped_bytes(size_t offset, size_t size) const {
+  auto mapping = mappings.upper_bound(offset);
+  if (mapping != mappings.begin()) --mapping;
+  size_t total = 0;
+  for (; mapping != mappings.end() && mapping->first < offset + size; ++mapping) {
+    const size_t start = std::max(mapping->first, offset);
+    const size_t end = std::min(mapping->first + mapping->second.bytes, offset + size);
+    if (start < end) total += end - start;
+  }
+  return total;
+}
+
+void Block::discard(size_t offset, size_t size) const {
+  madvise(contents() + offset, size, MADV_DONTNEED);
+}
 
 Stream::Stream() : thread_([this] { serve(); }) {}
 

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -32,11 +33,22 @@ class Block final : public RefCounted {
 
   std::byte* address() const { return pages_; }
   std::byte* contents() const { return pages_ + span_; }
+  // How much of a range of a reservation has physical memory.
+  size_t mapped_bytes(size_t offset, size_t size) const;
+  // Gives whole pages of the contents back to the host.
+  void discard(size_t offset, size_t size) const;
+
+  struct Mapping {
+    size_t bytes;
+    void* memory;
+  };
 
   Card& card;
   const size_t bytes;
   std::atomic<int> queued_uses = 0;
   bool is_freed = false;
+  bool is_reservation = false;  // addresses alone, which may be used only where they are mapped
+  std::map<size_t, Mapping> mappings;  // by offset
 
  private:
   size_t span_;

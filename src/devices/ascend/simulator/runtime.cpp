@@ -233,7 +233,23 @@ Location locate(const void* address, size_t bytes) {
   const size_t offset = static_cast<const std::byte*>(address) - block->address();
   TRIVET_REQUIRE(bytes <= block->bytes - offset, kInvalidParameter,
                  "{} bytes from byte {} overrun an allocation of {}", bytes, offset, block->bytes);
+  TRIVET_REQUIRE(!block->is_reservation || block->mapped_bytes(offset, bytes) == bytes,
+                 kInvalidParameter, "{} bytes from {} are not all mapped", bytes, address);
   return {Ref<Block>(block), offset};
+}
+
+void add_block(const Ref<Block>& block) { runtime->blocks.emplace(block->address(), block); }
+
+void remove_block(Block& block) {
+  block.is_freed = true;
+  runtime->blocks.erase(block.address());
+}
+
+void require_room(const Card& card, size_t bytes) {
+  if (const size_t free = memory_bytes() - card.allocated_bytes; bytes > free) {
+    throw Failure(ACL_ERROR_RT_MEMORY_ALLOCATION,
+                  fmt::format("cannot allocate {} bytes, with {} free", bytes, free));
+  }
 }
 
 void power_cycle() {
@@ -408,12 +424,9 @@ aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy /*policy
   return enter(__func__, [&] {
     Card& card = current_card();
     TRIVET_REQUIRE(bytes > 0, kInvalidParameter, "the size is 0");
-    if (const size_t free = memory_bytes() - card.allocated_bytes; bytes > free) {
-      throw Failure(ACL_ERROR_RT_MEMORY_ALLOCATION,
-                    fmt::format("cannot allocate {} bytes, with {} free", bytes, free));
-    }
+    require_room(card, bytes);
     const auto block = trivet::Ref<Block>::make(card, bytes);
-    runtime->blocks.emplace(block->address(), block);
+    add_block(block);
     card.allocated_bytes += bytes;
     *address = block->address();
   });
@@ -425,9 +438,9 @@ aclError aclrtFree(void* address) {
     TRIVET_REQUIRE(offset == 0, kInvalidParameter, "{} is inside an allocation", address);
     TRIVET_REQUIRE(block->queued_uses == 0, kInvalidParameter, "queued work still uses {}",
                    address);
-    block->is_freed = true;
+    TRIVET_REQUIRE(!block->is_reservation, kInvalidParameter, "{} is a reservation", address);
     block->card.allocated_bytes -= block->bytes;
-    runtime->blocks.erase(block->address());
+    remove_block(*block);
   });
 }
 

@@ -69,6 +69,9 @@ struct Location {
 };
 // Finds a range that must lie within one allocation on the current card.
 Location locate(const void* address, size_t bytes);
+void add_block(const Ref<Block>& block);
+void remove_block(Block& block);
+void require_room(const Card& card, size_t bytes);  // or the call is out of memory
 
 // For tests: CANN starts only once in a process, and this forgets that it has.
 void power_cycle();
