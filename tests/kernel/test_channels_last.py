@@ -52,6 +52,6 @@ FUNCTIONS = [
 ]
 
 
-@pytest.mark.parametrize("case", map(on_image, FUNCTIONS))
+@pytest.mark.parametrize("case", [on_image(function) for function in FUNCTIONS])
 def test_the_tag_is_invisible(case):
     check(case)
