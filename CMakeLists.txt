@@ -26,6 +26,10 @@ set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_OPTIONS "${TRIVET_
 # Initializing a model spends its time in these two, whose loops are vectorized like a kernel's.
 set_source_files_properties(src/tensor/generator.cpp src/ops/support/draws.cpp
   PROPERTIES COMPILE_OPTIONS "${TRIVET_KERNEL_FLAGS}")
+# These run once for a file and not for a step, and take a third longer to compile at -O2.
+file(GLOB_RECURSE model_sources CONFIGURE_DEPENDS src/model/*.cpp)
+list(FILTER model_sources EXCLUDE REGEX "/(runner|calls)\\.cpp$|/files/")
+set_source_files_properties(${model_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 add_subdirectory(src/infer)
 if(TRIVET_PYTHON)

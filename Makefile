@@ -18,7 +18,8 @@ FUZZ_SECONDS = 600
 WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-mindspore test-onnx fuzz bench lint format clean help configure
+.PHONY: build demo test test-mindspore test-onnx fuzz bench lint format clean help
+.PHONY: build-for-tests configure
 .NOTPARALLEL:
 
 build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
@@ -30,8 +31,7 @@ demo: build ## Train, test and export ResNet-50 in about a minute (DATA=DIR: on 
 	PATH="$(CURDIR)/build/bin:$$PATH" trivet run examples/train_resnet50.py \
 	  $(if $(DATA),--data "$(patsubst ~/%,$(HOME)/%,$(DATA))") $(or $(ARGS),--out build/demo --no-resume)
 
-test: lint build ## Run the linters and every test
-	@$(SETUP) test
+test: build-for-tests lint ## Run the linters and every test
 	ctest --test-dir build --output-on-failure --no-tests=error
 	PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2
 
@@ -79,6 +79,10 @@ clean: ## Remove what was built; the shared environment and caches stay
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
+
+# PyTorch takes minutes to install, on one core at most, so the build runs meanwhile.
+build-for-tests: configure
+	@$(SETUP) test & cmake --build build --parallel $(JOBS); built=$$?; wait $$! && exit $$built
 
 configure:
 	@$(SETUP) build $(if $(filter ON,$(WITH_TESTS)),lint)
