@@ -1,10 +1,16 @@
+import math
+
 import pytest
 from oracle import N, bools, check, error, floats, ints, op
 
 
 def special(x):
-    """With NaNs, infinities and both zeros among the values."""
-    return x.round() / (x * 3).round().remainder(2)
+    """With NaNs, infinities and both zeros among the values. A chip that saturates can hold
+    those, but not compute them."""
+    whole, is_special = x.round(), (x * 3).round().remainder(2) == 0
+    for value, place in (math.inf, whole > 0), (-math.inf, whole < 0), (math.nan, whole == 0):
+        whole = whole.masked_fill(is_special & place, value)
+    return whole
 
 
 CASES = [

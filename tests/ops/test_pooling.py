@@ -11,6 +11,11 @@ def holes(x, mask, value):
     return x.masked_fill(mask, value)
 
 
+def coarse(x):
+    """Values that a chip's float16 products keep, so that their order is the same everywhere."""
+    return x.detach().half().to(x.dtype) + (x - x.detach())
+
+
 CASES = [
     op(lambda t, x: t.F.max_pool1d(x, 3, 2, 1, return_indices=True), SIGNAL),
     op(lambda t, x: t.F.max_pool1d(x, 2, dilation=3, ceil_mode=True), SIGNAL),
@@ -19,7 +24,7 @@ CASES = [
     op(lambda t, x: t.F.max_pool2d(x, (3, 2), (2, 1), 1, (1, 2), True, True), IMAGE),
     op(lambda t, x: t.F.max_pool2d(last(t, x), 3, 2, 1), floats(N, 45, 7, 6)),
     op(lambda t, x: t.F.max_pool2d(last(t, x), 3, 2, 1), floats(1, 45, N, 60)),
-    op(lambda t, x: t.F.max_pool2d(convolved(t, x), 3, 2, 1, return_indices=True), IMAGE),
+    op(lambda t, x: t.F.max_pool2d(convolved(t, coarse(x)), 3, 2, 1, return_indices=True), IMAGE),
     op(lambda t, x: t.max_pool2d(x, [2], []), floats(3, 40, 40)),
     op(lambda t, x: t.F.max_pool2d(x, 2, return_indices=True), ints(N, 9, 4, 4, dtype="int8")),
     op(lambda t, x: t.F.max_pool2d(x.round(), 3, 1, 1, return_indices=True), IMAGE),
