@@ -77,6 +77,7 @@ class ReusePlanner {
 
 int64_t peak_bytes(const Segment& segment, const Plan& plan) {
   std::vector<bool> is_held;
+  is_held.reserve(segment.storages.size());
   for (const Ref<Storage>& storage : segment.storages) is_held.push_back(storage->is_allocated());
   int64_t held = 0;
   int64_t peak = 0;

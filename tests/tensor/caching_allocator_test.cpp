@@ -30,7 +30,7 @@ class FakeSegments final : public CachingAllocator {
 
 TEST(CachingAllocator, BlocksNeverOverlapAndMergeBackIntoSegments) {
   FakeSegments allocator;
-  std::mt19937 random(0);
+  std::mt19937 random(0);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   std::map<std::byte*, int64_t> live;
   for (int step = 0; step < 5000; ++step) {
     const auto bytes = static_cast<int64_t>(random() % (90 * kMiB));

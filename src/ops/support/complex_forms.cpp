@@ -105,6 +105,7 @@ Tensor eq(TensorList arguments) {
 
 Tensor ne(TensorList arguments) { return ~eq(arguments); }
 
+// NOLINTNEXTLINE(misc-redundant-expression): only a NaN differs from itself
 Tensor isnan(TensorList arguments) { return arguments[0] != arguments[0]; }
 
 Tensor isinf(TensorList arguments) {

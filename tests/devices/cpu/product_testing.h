@@ -70,6 +70,7 @@ inline double relative_error(const Values& actual, const Values& expected) {
   return largest == 0 ? 0 : largest / std::sqrt(squares / static_cast<double>(expected.size()));
 }
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): a failure must repeat
 class ProductTest : public testing::Test {
  protected:
   void TearDown() override {
