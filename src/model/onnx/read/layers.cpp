@@ -8,9 +8,6 @@
 namespace trivet::model::onnx {
 namespace {
 
-// Even on tensors without elements, a recurrent op takes time and memory for each step.
-constexpr int64_t kMostSteps = 1 << 18;
-
 double epsilon(const Operation& node) { return node.real("epsilon", 1e-5); }
 
 Results read_batch_norm(GraphBuilder& graph, const Operation& node) {
@@ -244,9 +241,6 @@ Results read_recurrent(GraphBuilder& graph, const Operation& node) {
   };
   const auto ordered = [&](ValueId x) { return direction == "reverse" ? graph.flip(x, 0) : x; };
   const ValueId steps = ordered(swapped(node.input()));
-  const int64_t step_count = graph.type(steps).sizes[graph.axis(steps, 0)];
-  TRIVET_CHECK(step_count <= kMostSteps, "a fixed sequence may have {} steps, got {}", kMostSteps,
-               step_count);
   if (node.has_input(4)) {
     const auto is_whole = [&](const Int& length) { return length == graph.size(steps, 0); };
     require(graph.knows_items(node.input(4)) &&
