@@ -1,13 +1,15 @@
 """`trivet convert`: weights from one format to another, with nothing left out in silence."""
 
+import argparse
 import os
 import sys
 from typing import Any
 
 import trivet
 
-from .serialization import checkpoints
-from .serialization.contents import Contents, flatten, number_type, read_contents
+from ..serialization import checkpoints
+from ..serialization.contents import Contents, flatten, number_type, read_contents
+from ._usage import errors_in_one_line
 
 _FORMATS = {
     ".ckpt": "ckpt",
@@ -107,3 +109,15 @@ def convert(source: str, target: str, key: str | None = None) -> None:
     if contents.metadata:
         left_out = _listed(list(contents.metadata))
         print(f"trivet: note: the metadata {left_out} is not in {target}", file=sys.stderr)
+
+
+def main(words: list[str]) -> None:
+    parser = argparse.ArgumentParser("trivet convert", allow_abbrev=False)
+    parser.description = "Rewrites weights in another format, under the same names."
+    add = parser.add_argument
+    add("source", metavar="IN", help="a .ckpt, .pt or .safetensors file")
+    add("target", metavar="OUT", help="the file to write; its suffix gives the format")
+    add("--key", help="take only this part, such as model, and drop it from the names")
+    arguments = parser.parse_args(words)
+    with errors_in_one_line():
+        convert(**vars(arguments))

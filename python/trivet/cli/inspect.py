@@ -1,5 +1,6 @@
 """`trivet inspect`: what a file of weights or a model holds."""
 
+import argparse
 import os
 import reprlib
 from collections import Counter
@@ -9,9 +10,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from . import _C
-from ._tensor import Tensor
-from .serialization.contents import flatten, identify, read_contents
+from .. import _C
+from .._tensor import Tensor
+from ..serialization.contents import flatten, identify, read_contents
+from ._usage import errors_in_one_line
 
 _WIDEST_PADDING = 80
 
@@ -100,3 +102,14 @@ def inspect(path: str, graph: bool = False) -> None:
         raise ValueError(f"{path} has no graph: it is {kind}")
     else:
         _print_weights(path, heading)
+
+
+def main(words: list[str]) -> None:
+    parser = argparse.ArgumentParser("trivet inspect", allow_abbrev=False)
+    parser.description = "Lists the tensors of a file, and a model's inputs, outputs and ops."
+    add = parser.add_argument
+    add("path", metavar="FILE", help="a .ckpt, .pt, .safetensors, .mindir or .onnx file")
+    add("--graph", action="store_true", help="also list a model's ops one by one")
+    arguments = parser.parse_args(words)
+    with errors_in_one_line():
+        inspect(**vars(arguments))

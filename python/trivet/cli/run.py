@@ -1,0 +1,85 @@
+"""`trivet run`: replaces itself with a fresh interpreter.
+
+So the program sees nothing of the launcher but its environment, from which compat/startup installs
+the import finder.
+"""
+
+import os
+import sys
+from typing import NoReturn
+
+import trivet
+
+from ..compat import finder, startup
+from ._usage import CHIPS, answer_option, fail
+
+SIMULATE_VARIABLE = "TRIVET_SIMULATE"
+
+
+def check_device(name: str) -> None:
+    try:
+        device = trivet.device(name)
+    except RuntimeError as error:
+        fail(f"unknown device {name!r}: {error}")
+    if device.type == "npu":
+        return  # the program itself starts the driver or the simulator, which say what is missing
+    try:
+        trivet.zeros(1, device=device)
+    except (RuntimeError, AssertionError):
+        fail(f"device {name!r} is not available; --device cpu runs the program on the CPU")
+
+
+def names_program(word: str) -> bool:
+    return word == "-" or word.startswith(("-m", "-c")) or not word.startswith("-")
+
+
+def check_mode(name: str) -> None:
+    if name not in ("eager", "graph"):
+        fail(f"unknown mode {name!r}; the modes are eager and graph")
+
+
+def check_chip(name: str) -> None:
+    if name not in CHIPS:
+        fail(f"unknown chip {name!r}; the chips are {', '.join(CHIPS)}")
+
+
+# Each option's check, the variable that carries it to the program, and a value for the message.
+OPTIONS = {
+    "--device": (check_device, finder.DEVICE_VARIABLE, "cpu"),
+    "--mode": (check_mode, finder.MODE_VARIABLE, "graph"),
+    "--simulate": (check_chip, SIMULATE_VARIABLE, "Ascend910B4"),
+}
+
+
+def parse_run(words: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The options as variables, and the program with its arguments, which are not looked into."""
+    variables = {}
+    while words and words[0] != "--" and not names_program(words[0]):
+        word, *words = words
+        option, has_value, value = word.partition("=")
+        if word == "--strict":
+            variables["TRIVET_STRICT"] = "1"
+            continue
+        if option not in OPTIONS:
+            answer_option(word)
+        check, variable, example = OPTIONS[option]
+        if not has_value:
+            if not words:
+                fail(f"{option} needs a value, such as {example}")
+            value, *words = words
+        check(value)
+        variables[variable] = value
+    if words in ([], ["--"], ["-m"], ["-c"]):
+        fail("name a script, or a module with -m")
+    return variables, words
+
+
+def run(variables: dict[str, str], program: list[str]) -> NoReturn:
+    environment = os.environ | variables
+    path = [os.path.dirname(startup.__file__), environment.get("PYTHONPATH")]
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
+    os.execve(sys.executable, [sys.executable, *program], environment)
+
+
+def main(words: list[str]) -> NoReturn:
+    run(*parse_run(words))
