@@ -4,6 +4,7 @@ import signal
 import pytest
 
 import trivet
+from trivet.selftest.notation import Case
 
 # Tests run side by side, and PyTorch's idle threads would spin on the cores that they need.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -52,6 +53,10 @@ def pytest_sessionstart(session):
     oracle.target.device = device
     oracle.target.is_float16 = session.config.getoption("float16_products")
     oracle.target.saturates = session.config.getoption("saturating")
+
+
+def pytest_make_parametrize_id(val):
+    return str(val) if isinstance(val, Case) else None
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,9 +1,6 @@
-"""Each case of tests/ops is traced, rewritten in a few ops, and run for another size."""
+"""Each op case is traced, rewritten in a few ops, and run for another size."""
 
-import linecache
-import runpy
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +8,7 @@ from oracle import Framework, N, flatten, make_tensor, to_numpy
 
 import trivet
 from trivet._model import Program, TracerWarning, trace
+from trivet.selftest.cases import all_cases
 
 # About what the most frugal writer knows.
 FEW_OPS = """abs acos acosh add amax arange argmax argwhere asin asinh atan atan2 atanh avg_pool2d
@@ -40,13 +38,8 @@ UNLIKE_A_MODEL = [
 TOLERANCE = {trivet.float16: 2e-2, trivet.bfloat16: 1e-1}
 
 
-def cases():
-    for path in sorted((Path(__file__).parents[1] / "ops").glob("test_*.py")):
-        for parameter in runpy.run_path(str(path)).get("CASES", ()):
-            (case,) = parameter.values
-            text = linecache.getline(str(path), case.function.__code__.co_firstlineno)
-            if not case.raises and not any(word in text for word in UNLIKE_A_MODEL):
-                yield parameter
+def is_like_a_model(case):
+    return not case.raises and not any(word in case.text for word in UNLIKE_A_MODEL)
 
 
 def inputs_of(case, n):
@@ -65,7 +58,7 @@ def assert_agree(traced, program, inputs):
         np.testing.assert_allclose(to_numpy(actual), to_numpy(expected), limit, limit)
 
 
-@pytest.mark.parametrize("case", list(cases()))
+@pytest.mark.parametrize("case", list(filter(is_like_a_model, all_cases())))
 def test_op(case):
     def program(*inputs):
         results = flatten(case.function(Framework(trivet), *inputs))

@@ -86,7 +86,7 @@ def test_arguments(case):
 def test_an_operator_takes_a_number_on_either_side(name):
     function = getattr(operator, name)
     operand = ints(4, low=0, high=5) if name in BITWISE else positive(4, grad=False)
-    (case,) = op(lambda t, x: (function(x, x), function(x, 2), function(2, x)), operand).values
+    case = op(lambda t, x: (function(x, x), function(x, 2), function(2, x)), operand)
     check(case)
 
 
@@ -94,7 +94,7 @@ def test_an_operator_takes_a_number_on_either_side(name):
 def test_an_in_place_operator_keeps_the_tensor(name):
     function = getattr(operator, "i" + name.rstrip("_"))
     operand = ints(4, low=0, high=5) if name in BITWISE else positive(4, grad=False)
-    (case,) = op(lambda t, x: [in_place(t, function, x, y) for y in (x, 2)], operand).values
+    case = op(lambda t, x: [in_place(t, function, x, y) for y in (x, 2)], operand)
     check(case)
 
 

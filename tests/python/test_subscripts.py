@@ -1,4 +1,4 @@
-"""How Python objects become subscripts. tests/ops has the indexing itself."""
+"""How Python objects become subscripts. The op cases have the indexing itself."""
 
 import operator
 

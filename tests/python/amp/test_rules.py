@@ -1,14 +1,13 @@
 """Every op test's call has PyTorch's dtypes under CPU autocast."""
 
-import runpy
 import warnings
 
 import numpy as np
 import torch
-from launcher import ROOT
 from oracle import SMALL, Framework, dtype_name, flatten, make_tensor
 
 import trivet
+from trivet.selftest.cases import all_cases
 
 # docs/mixed-precision.md says how these differ.
 DIFFERENT = ("affine_grid(", "bilinear(", "block_diag(", "inner(", "local_response_norm(", "lstm(")
@@ -27,20 +26,18 @@ def result_dtypes(module, case, lowers_first):
 
 def test_dtypes_are_pytorchs():
     got, want, refused = {}, {}, 0
-    for path in sorted((ROOT / "tests/ops").glob("test_*.py")):
-        for parameter in runpy.run_path(str(path)).get("CASES", []):
-            (case,) = parameter.values
-            if case.raises or not case.inputs or case.inputs[0].dtype != "float32":
+    for number, case in enumerate(all_cases()):
+        if case.raises or not case.inputs or case.inputs[0].dtype != "float32":
+            continue
+        if any(name in str(case) for name in DIFFERENT):
+            continue
+        for lowers_first in (False, True):
+            key = number, str(case), lowers_first
+            try:
+                want[key] = result_dtypes(torch, case, lowers_first)
+            except Exception:  # PyTorch lacks the op in bfloat16, or refuses mixed dtypes
+                refused += 1
                 continue
-            if any(name in parameter.id for name in DIFFERENT):
-                continue
-            for lowers_first in (False, True):
-                key = parameter.id, lowers_first
-                try:
-                    want[key] = result_dtypes(torch, case, lowers_first)
-                except Exception:  # PyTorch lacks the op in bfloat16, or refuses mixed dtypes
-                    refused += 1
-                    continue
-                got[key] = result_dtypes(trivet, case, lowers_first)
+            got[key] = result_dtypes(trivet, case, lowers_first)
     assert len(want) > 10 * refused
     assert got == want
