@@ -32,6 +32,7 @@ list(FILTER model_sources EXCLUDE REGEX "/(runner|calls)\\.cpp$|/files/")
 set_source_files_properties(${model_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 add_subdirectory(src/infer)
+add_subdirectory(bench/kernels)
 if(TRIVET_PYTHON)
   add_subdirectory(src/python)
   include(cmake/package.cmake)

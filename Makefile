@@ -16,9 +16,9 @@ FUZZ_SECONDS = 600
 
 # One build folder serves every goal; only these need GoogleTest.
 WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
-CPP_FILES = $(shell find src tests examples -name '*.cpp' -o -name '*.h')
+CPP_FILES = $(shell find src tests examples bench -name '*.cpp' -o -name '*.h')
 
-.PHONY: build demo test test-mindspore test-onnx fuzz bench lint format clean help
+.PHONY: build demo test test-mindspore test-onnx fuzz bench bench-kernels lint format clean help
 .PHONY: build-for-tests configure
 .NOTPARALLEL:
 
@@ -59,6 +59,12 @@ fuzz: build ## Fuzz each file parser for ten minutes (PARSERS=onnx, FUZZ_SECONDS
 bench: build ## Time the workloads against PyTorch (ARGS="mlp:train ...": only those)
 	@$(SETUP) test
 	$(IN_VENV) python bench/compare.py --trivet build/bin/trivet $(ARGS)
+
+bench-kernels: ## Time ResNet-50's layers beside oneDNN and the peak (ARGS="3x3/1": only those)
+	@$(SETUP) onednn
+	@$(MAKE) --no-print-directory configure
+	cmake --build build --parallel $(JOBS) --target bench_kernels
+	build/bin/bench_kernels $(ARGS)
 
 lint: configure ## Run clang-format, ruff, mypy and clang-tidy
 	cmake --build build --target trivet_stubs

@@ -47,6 +47,7 @@ find_missing_packages() {
       require libclang-rt-19-dev has_libfuzzer
       prefer llvm-19 has_command llvm-symbolizer-19 # gives a fault's source lines
       ;;
+    onednn) require libdnnl-dev has_header dnnl.hpp ;;
     dataset) require dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist ;;
   esac
 }

@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-FOLDERS = [ROOT / name for name in ("src", "tests", "examples")]
+FOLDERS = [ROOT / name for name in ("src", "tests", "examples", "bench")]
 # Highway would otherwise have the same source parsed once for each instruction set.
 CLANG_TIDY = ["clang-tidy", "--quiet", "--extra-arg=-DHWY_COMPILE_ONLY_STATIC"]
 
