@@ -92,7 +92,11 @@ from ._tensor_types import (
     ShortTensor,
     set_default_tensor_type,
 )
-from .autograd.anomaly_mode import is_anomaly_enabled
+from .autograd.anomaly_mode import (
+    is_anomaly_check_nan_enabled,
+    is_anomaly_enabled,
+    set_anomaly_enabled,
+)
 from .autograd.grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
 from .random import get_rng_state, initial_seed, manual_seed, seed, set_rng_state
 from .version import __version__

@@ -54,6 +54,19 @@ Tensor seed_for(const Tensor& root, const Tensor& given, size_t position) {
   return kEngineOps.full(TensorSpec::of(root), 1);
 }
 
+void check_for_nan(const Node& node, const Gradients& results, List<bool> needed) {
+  for (size_t i = 0; i < needed.size(); ++i) {
+    TRIVET_CHECK(!needed[i] || !results[i].defined() || !kEngineOps.has_nan(results[i]),
+                 "Function '{}' returned nan values in its {}th output.", node.name(), i);
+  }
+}
+
+void warn_of_anomaly(const Node& node) {
+  if (node.origin.line == nullptr) return;
+  warn(fmt::format("Error detected in {}. Traceback of forward call that caused the error:\n{}",
+                   node.name(), format_stack(*node.origin.line)));
+}
+
 // One backward pass. All of its state is here, so passes nest and share nodes freely.
 class Pass {
  public:
@@ -105,7 +118,7 @@ class Pass {
     flush_after(in_region || std::ranges::any_of(tasks_, was_recorded), [&] {
       for (const int at : order_) {
         thread_modes.recording = in_region || was_recorded(tasks_[at]);
-        if (is_wanted(at)) execute(tasks_[at]);
+        if (is_wanted(at)) execute_at_origin(tasks_[at]);
       }
     });
     return std::move(captures_);
@@ -193,6 +206,18 @@ class Pass {
     for (const auto& [output, position] : task.captures) captures_[position] = gradients[output];
   }
 
+  void execute_at_origin(Task& task) {
+    const Node& node = *task.node;
+    const Origin origin{node.origin.line, node.origin.op, /*is_backward=*/true};
+    const OriginScope scope(origin);
+    try {
+      execute(task);
+    } catch (const std::exception&) {
+      if (anomaly_mode.is_on) warn_of_anomaly(node);
+      rethrow_from(origin);
+    }
+  }
+
   void execute(Task& task) {
     Node& node = *task.node;
     SmallVector<bool, 8> needed;
@@ -209,6 +234,7 @@ class Pass {
         if (!hook->removed) hook->call(results, seen);
       }
     }
+    if (anomaly_mode.is_on && anomaly_mode.checks_nan) check_for_nan(node, results, needed);
     if (!options_.retain_graph) node.release_saved();
     for (size_t i = 0; i < needed.size(); ++i) {
       if (needed[i] && results[i].defined()) {
@@ -228,6 +254,8 @@ class Pass {
 };
 
 }  // namespace
+
+AnomalyMode anomaly_mode;
 
 void backward(TensorList roots, TensorList gradients, BackwardOptions options, TensorList inputs) {
   Pass pass(roots, gradients, options);

@@ -23,6 +23,14 @@ inline void backward(const Tensor& loss) { backward(TensorList(&loss, 1)); }
 std::vector<Tensor> grad(TensorList roots, TensorList inputs, TensorList gradients = {},
                          BackwardOptions options = {});
 
+// For all threads, as in PyTorch. While it is on, a node keeps the whole stack of its forward op,
+// and an error in its backward pass is preceded by a warning that shows it.
+struct AnomalyMode {
+  bool is_on = false;
+  bool checks_nan = true;  // a NaN among the gradients that a node computes is an error
+};
+extern AnomalyMode anomaly_mode;
+
 // Identifies the innermost backward pass that this thread is in; -1 outside any.
 int64_t current_backward_pass();
 

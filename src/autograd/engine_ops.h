@@ -20,6 +20,7 @@ struct EngineOps {
   Tensor (*add)(const Tensor& a, const Tensor& b);
   void (*add_in_place)(const Tensor& total, const Tensor& term);
   void (*copy)(const Tensor& destination, const Tensor& source);
+  bool (*has_nan)(const Tensor& gradient);
   // The base's gradient, given the view's.
   Tensor (*gradient_of_base)(const Tensor& view_gradient, const ViewGeometry& geometry);
   // A copy of the base's gradient, and the view of that copy.

@@ -1,5 +1,6 @@
 #include "autograd/node.h"
 
+#include "autograd/engine.h"
 #include "tensor/modes.h"
 
 namespace trivet {
@@ -11,7 +12,10 @@ thread_local SmallVector<Node*, 16>* dying = nullptr;
 
 }  // namespace
 
-Node::Node() : sequence(next_sequence++), was_recorded(thread_modes.recording) {}
+Node::Node()
+    : origin(anomaly_mode.is_on ? current_origin_with_stack() : current_origin()),
+      sequence(next_sequence++),
+      was_recorded(thread_modes.recording) {}
 
 void Node::destroy() noexcept {
   if (dying != nullptr) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/origin.h"
 #include "tensor/tensor.h"
 
 namespace trivet {
@@ -69,6 +70,7 @@ class Node : public RefCounted {
   SmallVector<Edge, 3> inputs;  // no node where the input needs no gradient
   SmallVector<Output, 1> outputs;
   std::vector<Ref<NodeHook>> after;
+  Origin origin;      // of the forward op; in anomaly mode, with the line's callers
   uint64_t sequence;  // later nodes run first
   bool was_recorded;  // made in graph mode, so that its backward pass is recorded too
 

@@ -15,6 +15,8 @@
 #include "base/cpu_limits.h"
 #include "base/error.h"
 #include "base/long_call.h"
+#include "base/origin.h"
+#include "base/scoped_value.h"
 
 namespace trivet {
 namespace {
@@ -55,6 +57,7 @@ class Job {
   void work(int worker) noexcept {
     if (worker >= workers_) return;
     const OpScope scope(op_);
+    const ScopedValue activity(thread_activity, activity_);
     try {
       for (int64_t index = next_++; index < count_; index = next_++) {
         task_(index, worker);
@@ -74,6 +77,7 @@ class Job {
   int workers_;
   FunctionRef<void(int64_t, int)> task_;
   const char* op_ = OpScope::current();
+  Activity activity_ = thread_activity;
   std::atomic<int64_t> next_ = 0;
   std::atomic<bool> failed_ = false;
   std::exception_ptr error_;

@@ -30,10 +30,16 @@ void run_step(const Step& step, Call& call, const Segment& segment) {
       }
     }
   }
+  const Segment::Recorded& first = segment.calls[step.calls.front()];
   const OpScope detached(nullptr);
-  const OpScope recorded_by(segment.calls[step.calls.front()].op);
-  // Ctrl-C waits for the flush, since the program has moved on as if these calls were done.
-  run_now(call, operands, /*interruptible=*/false);
+  const OpScope recorded_by(first.op);
+  const OriginScope recorded_at(first.origin);
+  try {
+    // Ctrl-C waits for the flush, since the program has moved on as if these calls were done.
+    run_now(call, operands, /*interruptible=*/false);
+  } catch (const Error&) {
+    rethrow_from(first.origin);
+  }
 }
 
 }  // namespace

@@ -63,7 +63,8 @@ void Segment::append(Call& call, const CallOperands& operands) {
   Numbers reads = enter(operands.inputs);
   Numbers writes = enter(operands.outputs);
   for (const Operand* output : operands.outputs) output->storage->pending.is_written = true;
-  calls.emplace_back(std::move(call), OpScope::current(), std::move(reads), std::move(writes));
+  calls.emplace_back(std::move(call), OpScope::current(), current_origin(), std::move(reads),
+                     std::move(writes));
 }
 
 void Segment::seal() {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/origin.h"
 #include "kernel/call_operands.h"
 
 namespace trivet::graph {
@@ -15,6 +16,7 @@ struct Segment {
   struct Recorded {
     Call call;
     const char* op;  // the op that the program called; may be null
+    Origin origin;
     Numbers reads;
     Numbers writes;
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/long_call.h"
+#include "base/origin.h"
 #include "base/scoped_value.h"
 #include "kernel/accelerators.h"
 #include "kernel/legalizer/legalizer.h"
@@ -69,7 +70,10 @@ void run_now(const Call& call, const CallOperands& operands, bool interruptible)
 
   const DeviceId device = operands.outputs[0]->device();
   std::optional<Refusal> refusal;
-  const auto run = [&] { refusal = DeviceLock(device)->run(call); };
+  const auto run = [&] {
+    const ScopedValue running(thread_activity.call, &operands);
+    refusal = DeviceLock(device)->run(call);
+  };
   if (elements < kLongCallElements) {
     run();
   } else {

@@ -27,6 +27,11 @@ void bind_autograd(nb::module_& module) {
   module.def("run_grad", run_grad);
   module.def("is_grad_enabled", [] { return thread_modes.grad_enabled; });
   module.def("is_inference_mode_enabled", [] { return thread_modes.inference; });
+  module.def("is_anomaly_enabled", [] { return anomaly_mode.is_on; });
+  module.def("is_anomaly_check_nan_enabled", [] { return anomaly_mode.checks_nan; });
+  module.def(
+      "set_anomaly_enabled", [](bool on, bool checks_nan) { anomaly_mode = {on, checks_nan}; },
+      nb::arg("enabled"), nb::arg("check_nan") = true);
   // These two return the mode as it was.
   module.def("exchange_grad_mode",
              [](bool on) { return std::exchange(thread_modes.grad_enabled, on); });

@@ -2,6 +2,7 @@
 
 #include "python/accelerators.h"
 #include "python/profiler.h"
+#include "python/source_lines.h"
 
 NB_MODULE(_C, module) {
   using namespace trivet::python;
@@ -12,7 +13,8 @@ NB_MODULE(_C, module) {
                           bind_numpy,       bind_dlpack,    bind_node_object,  bind_custom_function,
                           bind_hooks,       bind_autograd,  bind_autocast,     bind_graph,
                           bind_files,       bind_model,     bind_tracing,      bind_onnx,
-                          bind_legalizer,   bind_settings,  bind_accelerators, bind_profiler}) {
+                          bind_legalizer,   bind_settings,  bind_accelerators, bind_profiler,
+                          bind_source_lines}) {
     bind(module);
   }
 }

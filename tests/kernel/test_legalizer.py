@@ -86,7 +86,7 @@ def test_rewrites_are_counted_by_line():
         "cat",
         3,
     )
-    assert (backward.line, backward.call, backward.count) == (line + 3, "concat", 1)
+    assert (backward.line, backward.call, backward.count) == (line + 2, "concat", 1)
     assert forward.limit == "operand count"
     assert "at most 63, got 128" in str(forward)
 

@@ -124,7 +124,7 @@ def entry_point(op: Declaration, row: int, call: str) -> str:
     arguments = ", ".join(parameter.name for parameter in op.parameters)
     return f"""{result_type(op)} {op.id}({parameter_list(op)}) {{
   const OpScope op_scope("{op.name}");
-  if (thread_modes.intercepts_ops && enters_interceptors()) {{
+  if (is_intercepted() && enters_interceptors()) {{
     return intercept<{result_type(op)}>(kOps[{row}], {{{arguments}}});
   }}
   return {call};

@@ -7,7 +7,6 @@ from typing import Any
 
 from .. import _C
 from .._tensor import Tensor
-from .anomaly_mode import watching
 
 
 def as_tuple(tensors: Any) -> tuple[Any, ...]:
@@ -35,8 +34,7 @@ def backward(
     if inputs is not None and not wanted:
         raise RuntimeError("backward: inputs must not be empty")
     roots, gradients = as_tuple(tensors), as_tuple(grad_tensors)
-    with watching(roots):
-        _C.run_backward(roots, gradients, wanted, *_modes(retain_graph, create_graph))
+    _C.run_backward(roots, gradients, wanted, *_modes(retain_graph, create_graph))
 
 
 def grad(
@@ -56,8 +54,7 @@ def grad(
     if not (wanted := as_tuple(inputs)):
         raise RuntimeError("grad: inputs must not be empty")
     roots, gradients = as_tuple(outputs), as_tuple(grad_outputs)
-    with watching(roots):
-        found = list(_C.run_grad(roots, gradients, wanted, *_modes(retain_graph, create_graph)))
+    found = list(_C.run_grad(roots, gradients, wanted, *_modes(retain_graph, create_graph)))
     for i in [i for i, gradient in enumerate(found) if gradient is None]:
         if materialize_grads:
             found[i] = _C.zeros_like(wanted[i], requires_grad=bool(create_graph))

@@ -1,56 +1,48 @@
-"""Stops a backward pass at the first node that computes a NaN."""
+"""Stops a backward pass at the first node that computes a NaN, and shows its forward op's stack."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from functools import partial
-from typing import Any
+import warnings
+from contextlib import ContextDecorator
 
-from .._C import Node
+from .._C import is_anomaly_check_nan_enabled, is_anomaly_enabled, set_anomaly_enabled
+
+__all__ = [
+    "detect_anomaly",
+    "is_anomaly_check_nan_enabled",
+    "is_anomaly_enabled",
+    "set_anomaly_enabled",
+    "set_detect_anomaly",
+]
 
 
 class set_detect_anomaly:
     """Takes effect at once, so that it also works as a plain call."""
 
-    _state = (False, True)
-
     def __init__(self, mode: bool, check_nan: bool = True) -> None:
-        self._before, set_detect_anomaly._state = self._state, (bool(mode), check_nan)
+        self._before = is_anomaly_enabled(), is_anomaly_check_nan_enabled()
+        set_anomaly_enabled(bool(mode), bool(check_nan))
 
     def __enter__(self) -> None:
         pass
 
     def __exit__(self, *exception: object) -> None:
-        set_detect_anomaly._state = self._before
+        set_anomaly_enabled(*self._before)
 
 
-@contextmanager
-def detect_anomaly(check_nan: bool = True) -> Iterator[None]:
-    with set_detect_anomaly(True, check_nan):
-        yield
+class detect_anomaly(ContextDecorator):
+    """Put the forward pass inside it too: only then does a node keep its whole stack."""
 
+    def __init__(self, check_nan: bool = True) -> None:
+        self.check_nan = check_nan
+        self._entered: list[set_detect_anomaly] = []
+        warnings.warn(
+            "Anomaly Detection has been enabled. It reads every gradient, so it is for debugging",
+            stacklevel=2,
+        )
 
-def is_anomaly_enabled() -> bool:
-    return set_detect_anomaly._state[0]
+    def __enter__(self) -> None:
+        self._entered.append(set_detect_anomaly(True, self.check_nan))
 
-
-def _check(name: str, gradients: tuple[Any, ...], _: tuple[Any, ...]) -> None:
-    for i, gradient in enumerate(gradients):
-        if gradient is not None and gradient.isnan().any():
-            raise RuntimeError(f"Function '{name}' returned nan values in its {i}th output.")
-
-
-def watching(roots: tuple[Any, ...]) -> AbstractContextManager[Any]:
-    """Has a hook on each node below the roots, if the mode is on."""
-    if not all(set_detect_anomaly._state):
-        return nullcontext()
-    handles = ExitStack()
-    seen: set[Node | None] = {None}
-    waiting: list[Any] = [getattr(root, "grad_fn", None) for root in roots]
-    while waiting:
-        if (node := waiting.pop()) not in seen:
-            seen.add(node)
-            handles.enter_context(node.register_hook(partial(_check, node.name())))
-            waiting += [following for following, _ in node.next_functions]
-    return handles
+    def __exit__(self, *exception: object) -> None:
+        self._entered.pop().__exit__()

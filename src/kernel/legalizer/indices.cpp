@@ -4,6 +4,7 @@
 #include <array>
 #include <mutex>
 
+#include "base/origin.h"
 #include "kernel/accelerators.h"
 #include "kernel/legalizer/legalizer.h"
 #include "kernel/legalizer/rewrites.h"
@@ -43,6 +44,7 @@ struct RangeCheck {
   bool wraps_negative;
   ErrorKind error;
   const char* op;  // may be null
+  Origin origin;
 };
 
 // A program that never waits for the device still hears of a bad index, after this many calls.
@@ -61,6 +63,19 @@ void add_check(RangeCheck check) {
   if (unread_checks().size() < kMostUnreadChecks) return;
   lock.unlock();
   raise_index_errors(device);
+}
+
+[[noreturn]] void raise_late(const RangeCheck& check, int64_t index) {
+  const OpScope detached(nullptr);
+  const OpScope culprit(check.op);
+  try {
+    fail(check.error,
+         "index {} is out of bounds for dimension {} with size {}. The call ran earlier, on {}, "
+         "with the nearest valid index",
+         index, check.dim, check.size, check.range.device());
+  } catch (const Error&) {
+    rethrow_from(check.origin);
+  }
 }
 
 }  // namespace
@@ -83,13 +98,8 @@ void raise_index_errors(DeviceId device) {
     std::array<int64_t, 2> range{};
     DeviceLock(device)->download(*check.range.storage, 0, sizeof range, range.data());
     for (const int64_t index : range) {
-      if (index >= (check.wraps_negative ? -check.size : 0) && index < check.size) continue;
-      const OpScope detached(nullptr);
-      const OpScope culprit(check.op);
-      fail(
-          check.error,
-          "index {} is out of bounds for dimension {} with size {}. The call ran earlier, on {}, with the nearest valid index",
-          index, check.dim, check.size, device);
+      if (index < (check.wraps_negative ? -check.size : 0) || index >= check.size)
+        raise_late(check, index);
     }
   }
 }
@@ -114,7 +124,8 @@ void clamp_indices(Call& call) {
                {given},
                {{range.select(0, 0).expand(ones), Reducer::kMin},
                 {range.select(0, 1).expand(ones), Reducer::kMax}});
-    add_check({range, size, dim, rule.wraps_negative, rule.error, OpScope::current()});
+    add_check(
+        {range, size, dim, rule.wraps_negative, rule.error, OpScope::current(), current_origin()});
 
     const Operand safe = Operand::empty(given.sizes, DType::kInt64, given.device());
     run_map(formula_of([](Value index, Value wrap, Value last) {

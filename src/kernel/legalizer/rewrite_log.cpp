@@ -12,7 +12,7 @@ namespace trivet {
 namespace {
 
 struct Log {
-  using Key = std::tuple<std::string, int, std::string, size_t, Limit, std::string_view>;
+  using Key = std::tuple<std::string_view, int, bool, std::string, size_t, Limit, std::string_view>;
 
   std::mutex mutex;
   std::map<Key, RewriteCount> counts;
@@ -23,8 +23,6 @@ Log& the_log() {
   static Log* const kLog = new Log;
   return *kLog;
 }
-
-SourceLine (*source_locator)() = [] { return SourceLine(); };
 
 const char* name_of(Limit limit) {
   static constexpr auto kNames =
@@ -43,8 +41,6 @@ bool is_first_fallback(const std::string& op, Limit limit) {
 
 }  // namespace
 
-void set_source_locator(SourceLine (*locate)()) { source_locator = locate; }
-
 std::vector<RewriteCount> rewrite_counts() {
   const std::scoped_lock lock(the_log().mutex);
   std::vector<RewriteCount> counts;
@@ -59,11 +55,12 @@ void clear_rewrite_counts() {
 }
 
 void count_rewrite(const Call& call, const Refusal& refusal, const char* rewrite) {
-  const SourceLine source = source_locator();
+  const Origin source = current_origin();
+  const SourceLine line = source.line != nullptr ? *source.line : SourceLine{"", ""};
   const std::string op = running_op();
   const std::scoped_lock lock(the_log().mutex);
   const auto [entry, is_new] = the_log().counts.try_emplace(
-      {source.file, source.line, op, call.index(), refusal.limit, rewrite});
+      {line.file, line.line, source.is_backward, op, call.index(), refusal.limit, rewrite});
   if (is_new) {
     entry->second = {source,         op, kind_name(call), name_of(refusal.limit), rewrite,
                      refusal.reason, 0};
@@ -80,12 +77,12 @@ void count_host_fallback(const Call& call, const Refusal& refusal, DeviceId devi
   count_rewrite(call, refusal, "host");
   const std::string op = running_op();
   if (!is_first_fallback(op, refusal.limit)) return;
-  const SourceLine source = source_locator();
+  const SourceLine* line = current_origin().line;
   warn(fmt::format(
       "{}{} runs on the host, which is slow: {}. `trivet run --strict` makes this an "
       "error",
       op.empty() ? "an op" : op,
-      source.file.empty() ? "" : fmt::format(" at {}:{}", source.file, source.line), cause()));
+      line == nullptr ? "" : fmt::format(" at {}:{}", line->file, line->line), cause()));
 }
 
 }  // namespace trivet

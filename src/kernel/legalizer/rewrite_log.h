@@ -6,19 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "base/origin.h"
 #include "kernel/limits.h"
 
 namespace trivet {
 
-struct SourceLine {
-  std::string file;  // empty without a host language
-  int line = 0;
-};
-// A host language installs the function that finds the line which its program is running.
-void set_source_locator(SourceLine (*locate)());
-
 struct RewriteCount {
-  SourceLine source;
+  Origin source;
   std::string op;       // that the program called
   const char* call;     // such as "concat"
   const char* limit;    // such as "operand count"

@@ -1,10 +1,13 @@
 #include "autograd/engine_ops.h"
 
 #include "ops/arithmetic.h"
+#include "ops/compare.h"
 #include "ops/copy.h"
 #include "ops/factory.h"
+#include "ops/metadata.h"
 #include "ops/reduce.h"
 #include "ops/support/strided.h"
+#include "tensor/modes.h"
 
 namespace trivet {
 namespace {
@@ -21,6 +24,12 @@ std::pair<Tensor, Tensor> copy_and_view(const Tensor& base_gradient, const ViewG
   return {copy, strided_view(copy, std::move(part))};
 }
 
+bool has_nan(const Tensor& gradient) {
+  if (gradient.device().is_meta()) return false;
+  const NoGrad no_grad;
+  return tensor_is_nonzero(any(isnan(gradient)));
+}
+
 }  // namespace
 
 constinit const EngineOps kEngineOps{
@@ -33,6 +42,7 @@ constinit const EngineOps kEngineOps{
     .add = [](const Tensor& a, const Tensor& b) { return add(a, b); },
     .add_in_place = [](const Tensor& total, const Tensor& term) { add_(total, term); },
     .copy = [](const Tensor& destination, const Tensor& source) { copy_(destination, source); },
+    .has_nan = has_nan,
     .gradient_of_base = gradient_of_base,
     .copy_and_view = copy_and_view,
 };

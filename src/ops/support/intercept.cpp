@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "base/scoped_value.h"
+
 namespace trivet {
 namespace {
 
-constinit thread_local std::array<Interceptor, 3> interceptors = {};
+constinit thread_local std::array<Interceptor, 3> interceptors = {profile_op};
 constinit thread_local bool is_entering_body = false;
 
 template <class T>
@@ -29,19 +31,22 @@ Boxed box(const std::optional<T>& value) {
 
 }  // namespace
 
+std::atomic<bool> profiles_ops = false;
+
 Boxed OpCall::proceed() {
+  if (next_stage_ == 0 && !profiles_ops) ++next_stage_;
   while (next_stage_ < interceptors.size()) {
     if (const Interceptor interceptor = interceptors[next_stage_++]) return interceptor(*this);
   }
   std::vector<Boxed> consumed = arguments;
-  is_entering_body = thread_modes.intercepts_ops;
+  const ScopedValue entering(is_entering_body, is_intercepted());
   return op.call(consumed.data());
 }
 
 Interceptor set_interceptor(Stage stage, Interceptor interceptor) {
   const Interceptor before = std::exchange(interceptors[static_cast<size_t>(stage)], interceptor);
   thread_modes.intercepts_ops =
-      std::ranges::any_of(interceptors, [](Interceptor each) { return each != nullptr; });
+      has_interceptor(Stage::kAutocast) || has_interceptor(Stage::kTracer);
   return before;
 }
 

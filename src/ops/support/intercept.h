@@ -3,8 +3,9 @@
 // The one place where autocast, the tracer and the profiler meet the ops.
 //
 // While any of them is on, a thread's ops go through them as boxed calls, the ops inside a
-// composite included. While none is, an op pays for one test of a byte.
+// composite included. While none is, an op pays for the test of two bytes.
 
+#include <atomic>
 #include <initializer_list>
 
 #include "ops/support/registry.h"
@@ -31,6 +32,14 @@ class OpCall {
 };
 
 using Interceptor = Boxed (*)(OpCall& call);
+
+// The profiler's stage is set on every thread from the start, and runs only while this is.
+extern std::atomic<bool> profiles_ops;
+Boxed profile_op(OpCall& call);
+
+inline bool is_intercepted() {
+  return thread_modes.intercepts_ops || profiles_ops.load(std::memory_order_relaxed);
+}
 
 // Sets this thread's interceptor for a stage, or none for null. Returns the one before.
 Interceptor set_interceptor(Stage stage, Interceptor interceptor);

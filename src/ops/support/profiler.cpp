@@ -107,11 +107,13 @@ Boxed record(OpCall& call) {
 
 // Nobody reads a forked worker's copy, and its marks belong to the parent's driver.
 void abandon_profile() {
-  set_interceptor(Stage::kProfiler, nullptr);
+  profiles_ops = false;
   std::ignore = current.release();
 }
 
 }  // namespace
+
+Boxed profile_op(OpCall& call) { return record(call); }
 
 void start_profile(const ProfileOptions& options) {
   [[maybe_unused]] static const int kForkHook = pthread_atfork(nullptr, nullptr, abandon_profile);
@@ -120,14 +122,14 @@ void start_profile(const ProfileOptions& options) {
   current = std::make_unique<Profile>();
   current->id = ++last_id;
   current->options = options;
-  set_interceptor(Stage::kProfiler, record);
+  profiles_ops = true;
 }
 
 std::vector<ProfileEvent> stop_profile() {
   TRIVET_CHECK(current != nullptr,
                "profiler: a profile must be stopped by the thread that started it");
   while (!current->open_events.empty()) end_range({current->id, current->open_events.back()});
-  set_interceptor(Stage::kProfiler, nullptr);
+  profiles_ops = false;
   const std::unique_ptr<Profile> profile = std::move(current);
   read_timings(*profile);
   return std::move(profile->events);
