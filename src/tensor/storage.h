@@ -74,6 +74,9 @@ class Storage final : public RefCounted {
   void set_tag(std::optional<ChannelsLastTag> tag) { tag_ = tag; }
 
   PendingUse pending;
+  // What the device has worked out from the contents and keeps for later calls, such as packed
+  // weights. The device guards it, and compares write counts to tell whether it is stale.
+  Ref<RefCounted> derived;
 
  private:
   void allocate();
