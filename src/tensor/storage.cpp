@@ -23,8 +23,7 @@ void Storage::swap_memory(Storage& other) {
   std::swap(data_, other.data_);
   std::swap(owner_, other.owner_);
   std::swap(tag_, other.tag_);
-  note_write();
-  other.note_write();
+  derived = other.derived = nullptr;
 }
 
 void Storage::allocate() {
