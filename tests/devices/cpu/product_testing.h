@@ -1,11 +1,10 @@
 #pragma once
 
-// What the tests of the products share. Elements are small integers, so that every sum is exact in
-// any order and results can be compared for equality.
+// What the tests of the kernels share. Elements are small integers, so that every sum of products
+// is exact in any order and can be compared for equality.
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <algorithm>
 #include <cmath>
@@ -16,6 +15,7 @@
 
 #include "base/element.h"
 #include "base/thread_pool.h"
+#include "devices/cpu/instruction_set.h"
 #include "tensor/operand.h"
 
 namespace trivet::cpu {
@@ -74,7 +74,7 @@ inline double relative_error(const Values& actual, const Values& expected) {
 class ProductTest : public testing::Test {
  protected:
   void TearDown() override {
-    choose_target(0);
+    use_instruction_set(instruction_set_);
     set_thread_count(threads_);
   }
 
@@ -118,20 +118,32 @@ class ProductTest : public testing::Test {
     return kind == 2 && sizes[dim] > 0 ? dense.flip(dim) : dense;
   }
 
-  // Runs `compute` with each instruction set of this processor, on spoiled memory.
+  // Runs `test` with each instruction set of this processor.
+  static void on_every_target(const std::function<void()>& test) {
+    const std::string_view chosen = instruction_set();
+    for (const std::string_view name : instruction_sets()) {
+      SCOPED_TRACE(name);
+      use_instruction_set(name);
+      test();
+    }
+    use_instruction_set(chosen);
+  }
+
+  // So that an element that is left unwritten shows.
+  static void spoil(const Operand& result) {
+    const auto [low, high] = result.extent();
+    std::memset(result.storage->data() + low * size_of(result.dtype), 0x7f,
+                (high - low) * size_of(result.dtype));
+  }
+
   static void expect_on_every_target(const std::function<void()>& compute, const Operand& result,
                                      const Values& exact, double tolerance = 0) {
     const Values expected = rounded(exact, result.dtype);
-    const auto [low, high] = result.extent();
-    choose_target(0);
-    for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
-      choose_target(target);
-      std::memset(result.storage->data() + low * size_of(result.dtype), 0x7f,
-                  (high - low) * size_of(result.dtype));
+    on_every_target([&] {
+      spoil(result);
       compute();
-      ASSERT_LE(relative_error(values_of(result), expected), tolerance)
-          << "with " << hwy::TargetName(target);
-    }
+      ASSERT_LE(relative_error(values_of(result), expected), tolerance);
+    });
   }
 
   static void expect_same_on_any_threads(const std::function<void()>& compute,
@@ -147,12 +159,7 @@ class ProductTest : public testing::Test {
   }
 
  private:
-  // 0 stands for the best.
-  static void choose_target(int64_t target) {
-    hwy::SetSupportedTargetsForTest(target);
-    hwy::GetChosenTarget().Update(hwy::SupportedTargets());
-  }
-
+  std::string_view instruction_set_ = instruction_set();
   int threads_ = thread_count();
   std::minstd_rand random_;
 };

@@ -29,9 +29,8 @@ struct LoopTable {
   std::array<std::array<Loop, 3>, kComputingOpcodeCount> loops{};
 };
 
-// Together these define every opcode. The vector loops come second, and replace scalar ones.
+// The vector loops define the other opcodes, and replace some of these.
 void add_scalar_loops(LoopTable& table);
-void add_vector_loops(LoopTable& table);
 
 Loop loop_for(Opcode opcode, DType type);
 Loop cast_loop(DType from, DType to);

@@ -179,14 +179,4 @@ Loop narrow_loop(DType dtype) {
   return kLoops[static_cast<int>(dtype)];
 }
 
-Loop loop_for(Opcode opcode, DType type) {
-  static LoopTable table = [] {
-    LoopTable made;
-    add_scalar_loops(made);
-    add_vector_loops(made);
-    return made;
-  }();
-  return table.at(opcode, type);
-}
-
 }  // namespace trivet::cpu

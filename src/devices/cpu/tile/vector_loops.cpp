@@ -52,6 +52,12 @@ HWY_INLINE V within(D d, V x, float low, float high, V result, float (*exact)(fl
   return hn::LoadU(d, outputs.data());
 }
 
+// SSSE3 cannot round, and Highway's emulation loses the sign of a zero result.
+template <class V>
+HWY_INLINE V keeping_sign(V x, V rounded) {
+  return HWY_TARGET == HWY_SSSE3 ? hn::CopySign(rounded, x) : rounded;
+}
+
 // A count outside [0, 64) leaves only the sign.
 template <class D, class V>
 HWY_INLINE V shift_right(D d, V x, V count) {
@@ -83,10 +89,10 @@ TRIVET_VECTOR_OPCODE(kNeg, hn::Neg(a))
 TRIVET_VECTOR_OPCODE(kAbs, hn::Abs(a))
 TRIVET_VECTOR_OPCODE(kSign, truth(d, a > hn::Zero(d)) - truth(d, a < hn::Zero(d)))
 TRIVET_VECTOR_OPCODE(kRelu, hn::IfThenZeroElse(a < hn::Zero(d), a))
-TRIVET_VECTOR_OPCODE(kFloor, hn::Floor(a))
-TRIVET_VECTOR_OPCODE(kCeil, hn::Ceil(a))
+TRIVET_VECTOR_OPCODE(kFloor, keeping_sign(a, hn::Floor(a)))
+TRIVET_VECTOR_OPCODE(kCeil, keeping_sign(a, hn::Ceil(a)))
 TRIVET_VECTOR_OPCODE(kTrunc, hn::Trunc(a))
-TRIVET_VECTOR_OPCODE(kRound, hn::Round(a))
+TRIVET_VECTOR_OPCODE(kRound, keeping_sign(a, hn::Round(a)))
 TRIVET_VECTOR_OPCODE(kSqrt, hn::Sqrt(a))
 TRIVET_VECTOR_OPCODE(kRsqrt, hn::Set(d, 1) / hn::Sqrt(a))
 TRIVET_VECTOR_OPCODE(kReciprocal, hn::Set(d, 1) / a)
@@ -158,12 +164,20 @@ void define_for(LoopTable& table) {
   }
 }
 
-void define_all(LoopTable* table) {
-  define_for<float>(*table);
-  define_for<double>(*table);
-  define_for<int64_t>(*table);
-  define<float, kErf, kExpm1, kLog, kLog1p, kSin, kCos, kTanh>(*table);
-  define<int64_t, kBitAnd, kBitOr, kBitXor, kShiftRight, kRandomBits>(*table);
+LoopTable define_all() {
+  LoopTable table;
+  add_scalar_loops(table);
+  define_for<float>(table);
+  define_for<double>(table);
+  define_for<int64_t>(table);
+  define<float, kErf, kExpm1, kLog, kLog1p, kSin, kCos, kTanh>(table);
+  define<int64_t, kBitAnd, kBitOr, kBitXor, kShiftRight, kRandomBits>(table);
+  return table;
+}
+
+Loop find_loop(Opcode opcode, DType type) {
+  static LoopTable table = define_all();
+  return table.at(opcode, type);
 }
 
 }  // namespace
@@ -173,8 +187,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace trivet::cpu {
 
-HWY_EXPORT(define_all);
-void add_vector_loops(LoopTable& table) { HWY_DYNAMIC_DISPATCH(define_all)(&table); }
+HWY_EXPORT(find_loop);
+Loop loop_for(Opcode opcode, DType type) { return HWY_DYNAMIC_DISPATCH(find_loop)(opcode, type); }
 
 }  // namespace trivet::cpu
 #endif
