@@ -8,6 +8,8 @@ from trivet.selftest.notation import Case
 
 # Tests run side by side, and PyTorch's idle threads would spin on the cores that they need.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# ONNX Runtime, an oracle, would otherwise report its use to its makers.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # A shell makes its background jobs ignore Ctrl-C, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
