@@ -3,12 +3,15 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <csignal>
 #include <exception>
 #include <mutex>
+#include <optional>
+#include <span>
 #include <system_error>
 #include <thread>
 
@@ -47,6 +50,39 @@ bool spin_until(FunctionRef<bool()> done) {
   return true;
 }
 
+// The consecutive tasks that one worker has yet to start.
+class alignas(64) Share {
+ public:
+  static constexpr int64_t kMostTasks = UINT32_MAX;
+
+  void assign(int64_t begin, int64_t end) {
+    span_.store({static_cast<uint32_t>(begin), static_cast<uint32_t>(end)},
+                std::memory_order_relaxed);
+  }
+  std::optional<int64_t> take_first() {
+    for (Span span = span_; span.begin < span.end;) {
+      if (span_.compare_exchange_weak(span, {span.begin + 1, span.end})) return span.begin;
+    }
+    return std::nullopt;
+  }
+  bool give_later_half(Share& idle) {
+    for (Span span = span_; span.begin < span.end;) {
+      const uint32_t middle = span.begin + (span.end - span.begin) / 2;
+      if (!span_.compare_exchange_weak(span, {span.begin, middle})) continue;
+      idle.assign(middle, span.end);
+      return true;
+    }
+    return false;
+  }
+
+ private:
+  struct alignas(8) Span {
+    uint32_t begin;
+    uint32_t end;
+  };
+  std::atomic<Span> span_;
+};
+
 class Job {
  public:
   Job(int64_t count, int workers, FunctionRef<void(int64_t, int)> task)
@@ -54,17 +90,23 @@ class Job {
 
   int workers() const { return workers_; }
 
+  void deal(std::span<Share> shares) {
+    shares_ = shares;
+    for (int i = 0; i < workers_; ++i) {
+      shares_[i].assign(count_ * i / workers_, count_ * (i + 1) / workers_);
+    }
+  }
+
   void work(int worker) noexcept {
     if (worker >= workers_) return;
     const OpScope scope(op_);
     const ScopedValue activity(thread_activity, activity_);
     try {
-      for (int64_t index = next_++; index < count_; index = next_++) {
-        task_(index, worker);
+      while (const std::optional<int64_t> index = next_task(worker)) {
+        task_(*index, worker);
         if (worker == 0) poll_interrupt();
       }
     } catch (...) {
-      next_ = count_;
       if (!failed_.exchange(true)) error_ = std::current_exception();
     }
   }
@@ -73,12 +115,24 @@ class Job {
   }
 
  private:
+  std::optional<int64_t> next_task(int worker) {
+    Share& own = shares_[worker];
+    for (int offset = 1; !failed_.load(std::memory_order_relaxed);) {
+      if (const std::optional<int64_t> index = own.take_first()) return index;
+      while (offset < workers_ && !shares_[(worker + offset) % workers_].give_later_half(own)) {
+        ++offset;
+      }
+      if (offset == workers_) break;
+    }
+    return std::nullopt;
+  }
+
   int64_t count_;
   int workers_;
   FunctionRef<void(int64_t, int)> task_;
   const char* op_ = OpScope::current();
   Activity activity_ = thread_activity;
-  std::atomic<int64_t> next_ = 0;
+  std::span<Share> shares_;
   std::atomic<bool> failed_ = false;
   std::exception_ptr error_;
 };
@@ -86,9 +140,12 @@ class Job {
 // The caller works too, and waits only for the threads that joined before the tasks ran out.
 class Pool {
  public:
+  bool is_taken() const { return taken_.load(std::memory_order_relaxed); }
+
   bool try_run(Job& job) {
     if (taken_.exchange(true, std::memory_order_acquire)) return false;
     start_threads(job.workers() - 1);
+    job.deal(shares_);
     job_ = &job;
     state_ = (state_ & kRoundMask) + kOneRound + kOpen;
     if (sleepers_ > 0) {
@@ -151,6 +208,7 @@ class Pool {
   std::atomic<bool> taken_ = false;
   std::atomic<uint64_t> state_ = 0;
   Job* job_ = nullptr;
+  std::array<Share, kMostThreads> shares_;
   int threads_ = 0;
   bool cannot_start_more_ = false;
   std::atomic<int> sleepers_ = 0;
@@ -173,6 +231,8 @@ int thread_count() {
   return chosen_thread_count.load(std::memory_order_relaxed);
 }
 
+int available_threads() { return pool->is_taken() ? 1 : thread_count(); }
+
 void set_thread_count(int count) {
   TRIVET_CHECK(count > 0, "the number of threads must be positive, got {}", count);
   chosen_thread_count = std::min(count, kMostThreads);
@@ -180,7 +240,7 @@ void set_thread_count(int count) {
 
 void parallel_tasks(int64_t count, int workers, FunctionRef<void(int64_t index, int worker)> task) {
   workers = static_cast<int>(std::min<int64_t>({count, workers, thread_count()}));
-  if (workers > 1) {
+  if (workers > 1 && count <= Share::kMostTasks) {
     Job job(count, workers, task);
     if (pool->try_run(job)) {
       job.rethrow();
