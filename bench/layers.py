@@ -2,6 +2,7 @@
 
 Each side takes the faster of the contiguous and the channels-last layout. GFLOP/s counts the
 multiplications of the plain definition, so skipping padding or Winograd can exceed the peak.
+ResNet-50's layers are in bench/kernels.
 """
 
 import argparse
@@ -65,20 +66,7 @@ class Product:
         yield lambda x, w: x @ w.mT, operands, self.inputs
 
 
-def resnet_layers(batch, size):
-    yield Convolution((batch, 3, size, size), 64, 7, 2)
-    for stage, width in enumerate((64, 128, 256, 512)):
-        side = size // (4 << stage)
-        if stage > 0:
-            yield Convolution((batch, width, 2 * side, 2 * side), width, 3, 2)
-        yield Convolution((batch, width, side, side), width, 3)
-        yield Convolution((batch, width, side, side), 4 * width, 1)
-
-
 SUITES = {
-    "resnet50-224": list(resnet_layers(16, 224)),
-    "resnet50-32": list(resnet_layers(32, 32)),
-    "one-image": list(resnet_layers(1, 224)),
     "narrow": [
         Convolution((16, 32, 112, 112), 32, 3, groups=32),
         Convolution((16, 144, 56, 56), 144, 3, 2, groups=144),

@@ -9,7 +9,7 @@ import statistics
 import time
 
 import torch
-from compare import NAMES
+from peers.suite import TARGETS
 from run import make_step
 
 
@@ -21,7 +21,7 @@ def seconds_of(step) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=NAMES, help=f"any of {', '.join(NAMES)}")
+    parser.add_argument("names", nargs="*", default=TARGETS, help=f"such as {', '.join(TARGETS)}")
     parser.add_argument("--seconds", type=float, default=15, help="for each workload")
     args = parser.parse_args()
     print("| Workload | Pairs | Graph time / eager time |\n|---|--:|--:|")

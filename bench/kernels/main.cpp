@@ -31,9 +31,9 @@ constexpr const char* kUsage = R"(usage: bench_kernels [FILTER] [OPTION...]
 
 constexpr const char* kMethod = R"(
 A time is the best of several runs. Trivet gets channels-last images and PyTorch's weights, and its
-time includes all packing. oneDNN gets the fastest of its layouts for each row, and its reorders,
-those of the weights too, are not timed. A rate counts the operations of the plain definition, so
-Winograd, or skipping the padding, can exceed the peak.
+time includes any packing that it does not cache. oneDNN gets the fastest of its layouts for each
+row, and its reorders, those of the weights too, are not timed. A rate counts the operations of the
+plain definition, so Winograd, or skipping the padding, can exceed the peak.
 )";
 
 struct Options {

@@ -1,5 +1,3 @@
-// Written against oneDNN 2 and 3, which describe a convolution differently.
-
 #include "kernels/onednn.h"
 
 #include <fmt/core.h>

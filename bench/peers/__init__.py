@@ -1,0 +1,1 @@
+"""The parts of compare.py. Each module named serve_* is a contender's process."""
