@@ -8,8 +8,8 @@
 #include "ops/indexing.h"
 #include "ops/padding.h"
 #include "ops/reduce.h"
+#include "ops/scan.h"
 #include "ops/scatter.h"
-#include "ops/search.h"
 #include "ops/support/checks.h"
 #include "ops/support/operators.h"
 #include "ops/view.h"
@@ -60,11 +60,15 @@ TRIVET_OP(embedding_bag,
   Tensor rows =
       embedding(indices, weight, padding_idx, max_norm, norm_type, scale_grad_by_freq, sparse);
   if (per_sample_weights.defined()) rows = rows * unsqueeze(flatten(per_sample_weights), 1);
+  if (input.dim() == 2 && input.size(1) > 0 && !padding_idx && mode != "max") {
+    rows = unflatten(rows, 0, input.sizes());
+    return mode == "sum" ? sum(rows, IntList{1}) : mean(rows, IntList{1});
+  }
 
   // Padding, and whatever follows the last bag, goes to one more bag, which is dropped.
-  const Tensor positions = arange(indices.numel(), TensorOptions::like(bounds));
-  Tensor bag =
-      searchsorted(narrow(bounds, 0, 1, bags), positions, /*out_int32=*/false, /*right=*/true);
+  const Tensor ends = index_add(new_zeros(bounds, {indices.numel() + 1}), 0,
+                                narrow(bounds, 0, 1, bags), new_ones(bounds, {bags}));
+  Tensor bag = cumsum(narrow(ends, 0, 0, indices.numel()), 0);
   if (padding_idx) {
     bag = masked_fill(
         bag, indices == (*padding_idx < 0 ? *padding_idx + weight.size(0) : *padding_idx), bags);

@@ -28,6 +28,8 @@ template <class From, class To>
     convert_run(from, to, count);
   } else if (from_stride == 0 && to_stride == 1) {
     std::fill_n(to, count, convert<To>(*from));
+  } else if (std::is_same_v<From, To> && from_stride == -1 && to_stride == 1) {
+    for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[-i]);
   } else {
 #pragma GCC unroll 4
     for (; count > 0; --count, from += from_stride, to += to_stride) *to = convert<To>(*from);
@@ -44,11 +46,8 @@ void convert_block(const Block& source, const Block& destination) {
   auto* to = reinterpret_cast<To*>(destination.data);
   const int64_t rows = source.rows;
   const int64_t columns = source.columns;
-  if constexpr (std::is_same_v<From, To> && sizeof(To) == 4) {
-    if (rows > 1 && source.row_stride == 1 && destination.column_stride == 1) {
-      transpose_words(from, source.column_stride, to, destination.row_stride, columns, rows);
-      return;
-    }
+  if constexpr (std::is_same_v<From, To>) {
+    if (vector_copy(source, destination)) return;
   }
   if (rows == 1 || (is_one_line(source) && is_one_line(destination))) {
     convert_line(from, source.column_stride, to, destination.column_stride, rows * columns);

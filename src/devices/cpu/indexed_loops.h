@@ -37,6 +37,11 @@ class IndexedLoops {
     bool pairs_dense_rows() const {
       return columns.step.plain == 1 && columns.step.indexed == 1 && columns.step.index == 0;
     }
+    // Whether each row picks from one dense row, as in a gather along the last dim.
+    bool picks_within_rows() const {
+      return columns.step.plain == 1 && columns.step.indexed == 0 && columns.step.index == 1 &&
+             scale == 1;
+    }
     // The processor cannot guess where a dense row starts, but follows one once it has begun.
     template <class T>
     void prefetch_row(int64_t row) const {
@@ -81,6 +86,9 @@ void for_each_pair(IndexedLoops::Plane plane, Visitor visit) {
       indexed += *index * plane.scale;
       if (row + kRowsAhead < plane.rows.count) plane.prefetch_row<T>(row + kRowsAhead);
       for (int64_t i = 0; i < columns; ++i) visit(plain[i], indexed[i]);
+    } else if (plane.picks_within_rows()) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < columns; ++i) visit(plain[i], indexed[index[i]]);
     } else {
       for (int64_t i = 0; i < columns; ++i) {
         visit(plain[i * step.plain],

@@ -2,10 +2,14 @@
 // more strided operand. It is cut into pieces by its sizes alone, never by the thread count.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <optional>
 
+#include "base/element.h"
 #include "base/thread_pool.h"
 #include "devices/cpu/kernels.h"
+#include "devices/cpu/rows.h"
 #include "devices/cpu/tile/accumulate.h"
 #include "devices/cpu/tile/interpreter.h"
 #include "kernel/formula.h"
@@ -14,6 +18,7 @@ namespace trivet::cpu {
 namespace {
 
 constexpr int64_t kElementsPerPiece = 1 << 14;
+constexpr int64_t kPlainElementsPerPiece = 1 << 16;
 constexpr int64_t kMostPieces = 64;
 constexpr int64_t kEnoughPieces = 8;
 // A piece of a reduced dim has totals of its own, so it should fold this many values into each.
@@ -24,6 +29,27 @@ struct Cut {
   int64_t pieces = 1;
   bool is_reduced = false;
 };
+
+// A program that only loads one input, and at most squares it, needs no interpreter.
+struct PlainFold {
+  size_t input;
+  DType type;
+  Accumulate accumulate;
+};
+
+std::optional<PlainFold> plain_fold(const Program& program, List<MapInput> inputs,
+                                    Reducer reducer) {
+  if (program.outputs.size() != 1) return std::nullopt;
+  const Instruction& last = program.instructions[program.outputs[0]];
+  const bool squares = last.opcode == Opcode::kMul && last.operands[0] == last.operands[1] &&
+                       reducer == Reducer::kSum && is_floating(last.type);
+  const Instruction& load = squares ? program.instructions[last.operands[0]] : last;
+  if (load.opcode != Opcode::kLoad || inputs[load.operands[0]].kind != MapInput::Kind::kMemory) {
+    return std::nullopt;
+  }
+  return PlainFold{load.operands[0], load.type,
+                   squares ? accumulate_squares_for(load.type) : accumulate_for(reducer, load.type)};
+}
 
 // The dims from outermost to innermost, as the largest input has them in memory.
 Shape memory_order(const ReduceCall& call) {
@@ -37,9 +63,9 @@ Shape memory_order(const ReduceCall& call) {
   return dims_by_stride(broadcast_strides(largest->sizes, largest->strides, rank));
 }
 
-Cut choose_cut(IntList sizes, IntList output_sizes, IntList order) {
+Cut choose_cut(IntList sizes, IntList output_sizes, IntList order, int64_t elements_per_piece) {
   const int64_t elements = product(sizes);
-  const int64_t wanted = std::min(elements / kElementsPerPiece, kMostPieces);
+  const int64_t wanted = std::min(elements / elements_per_piece, kMostPieces);
   Cut best;
   for (const int64_t dim : order) {
     if (best.pieces >= std::min(wanted, kEnoughPieces)) break;
@@ -60,9 +86,59 @@ Scalar identity_of(Reducer reducer, DType dtype) {
   }
 }
 
+// Values of another dtype, or with gaps, go through a buffer that stays in L1.
+template <class T>
+void fold_converted(Accumulate accumulate, const Block& values, const Block& totals) {
+  constexpr int64_t kCapacity = 4096;
+  alignas(64) std::array<T, kCapacity> buffer;
+  const bool folds_down = totals.column_stride != 0;
+  const int64_t width = std::min(values.columns, folds_down ? kCapacity / 8 : kCapacity);
+  const int64_t height = kCapacity / width;
+  for (int64_t top = 0; top < values.rows; top += height) {
+    for (int64_t left = 0; left < values.columns; left += width) {
+      const Block part = columns_of(rows_of(values, top, height), left, width);
+      load_block(part, buffer.data());
+      accumulate(reinterpret_cast<const std::byte*>(buffer.data()), part.columns,
+                 columns_of(rows_of(totals, top, height), left, width));
+    }
+  }
+}
+
+// Hands whole planes of the input to the accumulator.
+void fold_plainly(const PlainFold& plain, IntList sizes, const Operand& input,
+                  const Operand& totals) {
+  const auto strides_of = [&](const Operand& operand) {
+    return broadcast_strides(operand.sizes, operand.strides, std::ssize(sizes));
+  };
+  const LoopNest nest(sizes, {strides_of(input), strides_of(totals)}, LoopNest::Order::kMemory, 2);
+  const int64_t depth = nest.rank() - 2;
+  LoopNest::Cursor plane(nest, depth, 0);
+  const auto plane_of = [&](size_t which, const Operand& operand) {
+    return Block{operand.data() + plane.offset(which) * size_of(operand.dtype),
+                 operand.dtype,
+                 nest.sizes()[depth],
+                 nest.sizes().back(),
+                 nest.strides(which)[depth],
+                 nest.strides(which).back()};
+  };
+  for (int64_t left = product(IntList(nest.sizes()).first(depth)); left > 0; --left, plane.next()) {
+    const Block values = plane_of(0, input);
+    if (values.dtype == plain.type && values.column_stride == 1) {
+      plain.accumulate(values.data, values.row_stride, plane_of(1, totals));
+      continue;
+    }
+    visit_compute_type(plain.type, [&]<class T>(T) {
+      fold_converted<T>(plain.accumulate, values, plane_of(1, totals));
+    });
+  }
+}
+
 // Folds a program's results over `sizes` into totals of one layout.
 void fold(const Program& program, IntList sizes, List<MapInput> inputs,
           List<ReduceCall::Output> totals) {
+  if (const auto plain = plain_fold(program, inputs, totals[0].reducer)) {
+    return fold_plainly(*plain, sizes, inputs[plain->input].operand, totals[0].operand);
+  }
   const int64_t rank = std::ssize(sizes);
   SmallVector<Shape, 4> strides;
   append_input_strides(inputs, rank, strides);
@@ -80,7 +156,7 @@ void fold(const Program& program, IntList sizes, List<MapInput> inputs,
     interpreter.run(tile);
     for (size_t i = 0; i < totals.size(); ++i) {
       const Operand& total = totals[i].operand;
-      accumulators[i](interpreter.result(i),
+      accumulators[i](interpreter.result(i), tile.columns,
                       tiling.block(tile, position, total.data(), total.dtype));
     }
   });
@@ -131,7 +207,9 @@ void finish(const Operand& totals, const ReduceCall::Output& output) {
 void run(const ReduceCall& call) {
   const Shape& output_sizes = call.outputs[0].operand.sizes;
   const Shape order = memory_order(call);
-  const Cut cut = choose_cut(call.sizes, output_sizes, order);
+  const bool is_plain = plain_fold(*call.program, call.inputs, call.outputs[0].reducer).has_value();
+  const Cut cut = choose_cut(call.sizes, output_sizes, order,
+                             is_plain ? kPlainElementsPerPiece : kElementsPerPiece);
   const Shape sizes = join({{cut.is_reduced ? cut.pieces : 1}, output_sizes});
   const Shape strides = join({{product(output_sizes)}, strides_in_order(output_sizes, order)});
 

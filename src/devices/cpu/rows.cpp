@@ -46,6 +46,13 @@ void for_each_row_batch(List<const Operand*> operands, FunctionRef<void(List<Blo
   });
 }
 
+Block rows_of(const Block& block, int64_t first, int64_t count) {
+  Block part = block;
+  part.data += first * block.row_stride * size_of(block.dtype);
+  part.rows = std::min(count, block.rows - first);
+  return part;
+}
+
 Block columns_of(const Block& block, int64_t first, int64_t count) {
   Block part = block;
   part.data += first * block.column_stride * size_of(block.dtype);

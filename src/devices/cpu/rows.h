@@ -16,7 +16,8 @@ inline constexpr int64_t kRowTileElements = 2048;
 // come with the neighbours that share their cache lines.
 void for_each_row_batch(List<const Operand*> operands, FunctionRef<void(List<Block> rows)> body);
 
-// Up to `count` of a block's columns.
+// Up to `count` of a block's rows or columns.
+Block rows_of(const Block& block, int64_t first, int64_t count);
 Block columns_of(const Block& block, int64_t first, int64_t count);
 Block row_of(const Block& block, int64_t row);
 

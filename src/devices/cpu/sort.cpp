@@ -31,6 +31,8 @@ constexpr int64_t kItemsPerBit = 2;
 constexpr int64_t kLeastCandidates = 16;
 // It looks at this many values together, since most such runs have no candidate.
 constexpr int64_t kRunLength = 32;
+// Up to this length, comparing all pairs in vectors beats a sort's unpredictable branches.
+constexpr int64_t kShortRow = 32;
 
 void distribute(const Item* items, int64_t count, int shift, int bits, Item* result) {
   const uint64_t mask = (uint64_t{1} << bits) - 1;
@@ -70,10 +72,13 @@ class RowSorter {
         wanted_(wanted),
         capacity_(wanted + std::max(wanted, kLeastCandidates)),
         flip_(static_cast<OrderKey<T>>(flip)),
-        items_(selects() ? capacity_ + kRunLength : 2 * length) {}
+        items_(selects() ? capacity_ + kRunLength : 2 * length),
+        bests_(selects() ? 2 * ceil_div(length, kRunLength) : 0) {}
 
   void sort(const T* row, T* values, int64_t* positions) {
-    const Item* sorted = selects() ? select(row) : sort_all(row);
+    const Item* sorted = selects()              ? select(row)
+                         : length_ <= kShortRow ? rank_all(row)
+                                                : sort_all(row);
     for (int64_t i = 0; i < wanted_; ++i) {
       positions[i] = sorted[i].position;
       values[i] = row[sorted[i].position];
@@ -84,7 +89,7 @@ class RowSorter {
   using Key = std::make_unsigned_t<OrderKey<T>>;
 
   // Selecting compares and sorting counts, which is faster unless most values can be skipped.
-  bool selects() const { return wanted_ <= length_ / 32; }
+  bool selects() const { return wanted_ <= length_ / kRunLength; }
 
   Key key_of(T value) const {
     constexpr Key kSignBit = ~(~Key{0} >> 1);
@@ -96,16 +101,41 @@ class RowSorter {
     return radix_sort(items_.data(), length_, items_.data() + length_);
   }
 
+  // An item's place is the number of items that go before it.
+  const Item* rank_all(const T* row) {
+    const auto length = static_cast<int32_t>(length_);
+    std::array<OrderKey<T>, kShortRow> keys{};
+    for (int32_t i = 0; i < length; ++i) keys[i] = order_key(row[i], 0) ^ flip_;
+    for (int32_t i = 0; i < length; ++i) {
+      int32_t place = 0;
+      for (int32_t j = 0; j < length; ++j) place += (keys[j] < keys[i]) | ((keys[j] == keys[i]) & (j < i));
+      items_[place].position = i;
+    }
+    return items_.data();
+  }
+
+  // Notes the best key of each run, and returns one that `wanted` of those reach.
+  Key first_bar(const T* row) {
+    const int64_t runs = ceil_div(length_, kRunLength);
+    for (int64_t run = 0; run < runs; ++run) {
+      const int64_t end = std::min((run + 1) * kRunLength, length_);
+      Key best = ~Key{0};
+      for (int64_t i = run * kRunLength; i < end; ++i) best = std::min(best, key_of(row[i]));
+      bests_[run] = best;
+    }
+    Key* copies = std::copy_n(bests_.data(), runs, bests_.data() + runs) - runs;
+    std::nth_element(copies, copies + wanted_ - 1, copies + runs);
+    return copies[wanted_ - 1];
+  }
+
   // Whenever there are enough candidates the worst go, and the last one left sets the bar.
   const Item* select(const T* row) {
     Item* items = items_.data();
     int64_t count = 0;
-    Key bar = ~Key{0};
+    Key bar = first_bar(row);
     for (int64_t start = 0; start < length_; start += kRunLength) {
       const int64_t end = std::min(start + kRunLength, length_);
-      Key best = ~Key{0};
-      for (int64_t i = start; i < end; ++i) best = std::min(best, key_of(row[i]));
-      if (best > bar) continue;
+      if (bests_[start / kRunLength] > bar) continue;
       for (int64_t i = start; i < end; ++i) {
         items[count] = {key_of(row[i]), i};
         count += key_of(row[i]) <= bar;
@@ -124,6 +154,7 @@ class RowSorter {
   int64_t capacity_;
   OrderKey<T> flip_;
   Scratch<Item> items_;
+  Scratch<Key> bests_;
 };
 
 template <class T>

@@ -1,22 +1,37 @@
 #pragma once
 
-// The conversions and the transposition that are common enough to be compiled for each target.
+// The conversions and the copies that are common enough to be compiled for each target.
 
 #include <cstdint>
 
 #include "base/element.h"
+#include "devices/cpu/convert.h"
 
 namespace trivet::cpu {
 
-void vector_convert(const Float16* from, float* to, int64_t count);
-void vector_convert(const float* from, Float16* to, int64_t count);
-void vector_convert(const BFloat16* from, float* to, int64_t count);
-void vector_convert(const float* from, BFloat16* to, int64_t count);
-void vector_convert(const Bool* from, float* to, int64_t count);
-void vector_convert(const float* from, Bool* to, int64_t count);
+// Both ways between an element type and a compute type.
+#define TRIVET_FOR_EACH_VECTOR_CONVERSION(X) \
+  X(Float16, float)                          \
+  X(BFloat16, float)                         \
+  X(double, float)                           \
+  X(Bool, float)                             \
+  X(uint8_t, float)                          \
+  X(int32_t, float)                          \
+  X(int64_t, float)                          \
+  X(Bool, int64_t)                           \
+  X(uint8_t, int64_t)                        \
+  X(int32_t, int64_t)
 
-// to[column][row] = from[row][column], for elements of four bytes. Strides count elements.
-void transpose_words(const void* from, int64_t from_stride, void* to, int64_t to_stride,
-                     int64_t rows, int64_t columns);
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+#define TRIVET_DECLARE_CONVERSIONS(A, B)                    \
+  void vector_convert(const A* from, B* to, int64_t count); \
+  void vector_convert(const B* from, A* to, int64_t count);
+// NOLINTEND(bugprone-macro-parentheses)
+TRIVET_FOR_EACH_VECTOR_CONVERSION(TRIVET_DECLARE_CONVERSIONS)
+#undef TRIVET_DECLARE_CONVERSIONS
+
+// Copies between blocks of one dtype if it has a fast way to: a transposition, a value for each
+// row, or short rows. Otherwise it returns false.
+bool vector_copy(const Block& source, const Block& destination);
 
 }  // namespace trivet::cpu

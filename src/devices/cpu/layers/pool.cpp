@@ -108,13 +108,16 @@ void maximum_gradient(const PoolWindows& windows, int64_t channels, Image<T> inp
                       Image<Position<T>> positions) {
   clear(windows, channels, input);
   const int64_t bound = windows.input_positions();
-  for (int64_t at = 0; at < windows.output_positions(); ++at) {
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const int64_t position = *positions.at(at, channel);
-      if (position >= 0 && position < bound)
-        *input.at(position, channel) += *output.at(at, channel);
+  const auto spread = [=, outputs = windows.output_positions()](auto count) HWY_ATTR {
+    for (int64_t at = 0; at < outputs; ++at) {
+      for (int64_t channel = 0; channel < count; ++channel) {
+        const int64_t position = *positions.at(at, channel);
+        if (position >= 0 && position < bound)
+          *input.at(position, channel) += *output.at(at, channel);
+      }
     }
-  }
+  };
+  channels == 1 ? spread(std::integral_constant<int64_t, 1>()) : spread(channels);
 }
 
 template <class T>
@@ -223,9 +226,20 @@ int64_t channels_per_piece(const PoolCall& call, int64_t plane, int64_t lanes) {
     wanted = std::max(wanted, ceil_div(channels, ceil_div(thread_count(), call.input.sizes[0])));
     return std::min(channels, round_up(wanted, 16));
   }
-  // This one gains nothing from vectors, and a single channel needs no transpose.
-  const bool is_scalar = call.gradient && call.kind == PoolCall::Kind::kMax;
-  return is_scalar && plane >= 1024 ? 1 : std::min(channels, round_up(wanted, lanes));
+  return std::min(channels, round_up(wanted, lanes));
+}
+
+// The gradient of a maximum gains nothing from vectors. So separate planes of channels are taken
+// as images of one channel each, which need no transpose.
+std::optional<PoolCall> plane_by_plane(PoolCall call) {
+  if (!call.gradient || call.kind != PoolCall::Kind::kMax || as_images(call.input)) return {};
+  for (Operand* operand : {&call.input, &call.output, &call.indices}) {
+    const IntList sizes = operand->sizes;
+    auto planes = operand->view(join({{sizes[0] * sizes[1], 1}, sizes.drop_first(2)}));
+    if (!planes) return {};
+    *operand = std::move(*planes);
+  }
+  return call;
 }
 
 template <class T>
@@ -248,7 +262,8 @@ void pool(const PoolCall& call, const PoolWindows& windows) {
 
 }  // namespace
 
-void run_pool(const PoolCall& call) {
+void run_pool(const PoolCall& given) {
+  const PoolCall call = plane_by_plane(given).value_or(given);
   const PoolWindows windows(call);
   const bool has_wide_positions = windows.input_positions() > std::numeric_limits<int32_t>::max();
   if (!is_floating(call.input.dtype)) {

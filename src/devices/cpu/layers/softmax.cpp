@@ -22,6 +22,8 @@ namespace {
 
 constexpr int64_t kElementsPerRange = 1 << 13;
 constexpr int64_t kElementsPerBlock = 1 << 11;
+// Strided rows are read a piece of each at a time, and longer pieces are read faster.
+constexpr int64_t kElementsPerStridedBlock = 1 << 14;
 // Below this size, a row's partial vector and its sums across lanes cost more than a transpose.
 constexpr int64_t kShortRow = 32;
 
@@ -113,7 +115,8 @@ struct RowBlocks {
       : size(operands[0]->sizes.back()), nest(loops_over_rows(operands)), run(nest.sizes().back()) {
     const bool is_strided = std::abs(operands[0]->strides.back()) > 1;
     if ((size < kShortRow || is_strided) && run >= 4) {
-      width = std::min(run, round_up(ceil_div(kElementsPerBlock, size), 32));
+      const int64_t elements = is_strided ? kElementsPerStridedBlock : kElementsPerBlock;
+      width = std::min(run, round_up(ceil_div(elements, size), 32));
     }
   }
 
