@@ -19,7 +19,7 @@ WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test test-mindspore test-onnx fuzz bench bench-kernels lint format clean help
-.PHONY: build-for-tests configure
+.PHONY: build-for-tests configure test-aarch64
 .NOTPARALLEL:
 
 build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
@@ -45,6 +45,16 @@ test-onnx: build ## Run the ONNX tests, and with them PyTorch's slower exporter
 	@$(SETUP) test onnx
 	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q tests/model/onnx
 
+# The emulator cannot start another Arm program, which a death test would.
+test-aarch64: ## Cross-compile the core library for 64-bit Arm, and run its tests under qemu
+	@$(SETUP) aarch64 build
+	cmake -S . -B build/aarch64 -G Ninja --log-level=WARNING --toolchain cmake/aarch64.cmake \
+	  -DCMAKE_FIND_ROOT_PATH="$(CACHE)/aarch64" -DPython_EXECUTABLE="$(VENV)/bin/python" \
+	  -DTRIVET_PYTHON=OFF -DTRIVET_TESTS=ON -DTRIVET_OPTIMIZATION=-O0
+	cmake --build build/aarch64 --parallel $(JOBS)
+	GTEST_FILTER='-*DeathTest.*:Simulator.KeepsTheHostOutOfItsMemory' \
+	  ctest --test-dir build/aarch64 --output-on-failure --no-tests=error
+
 fuzz: build ## Fuzz each file parser for ten minutes (PARSERS=onnx, FUZZ_SECONDS=60: less)
 	@CLANG="$(CLANG)" $(SETUP) fuzz
 	cmake -S tests/fuzz -B build/fuzz -G Ninja --log-level=WARNING \
@@ -56,9 +66,11 @@ fuzz: build ## Fuzz each file parser for ten minutes (PARSERS=onnx, FUZZ_SECONDS
 	    -malloc_limit_mb=256 -artifact_prefix=$$parser- corpus/$$parser || exit; \
 	done
 
-bench: build ## Time the workloads against PyTorch (ARGS="mlp:train ...": only those)
-	@$(SETUP) test
-	$(IN_VENV) python bench/compare.py --trivet build/bin/trivet $(ARGS)
+bench: build ## Time the workloads against the peers, into docs/performance.md (ARGS="mlp ...": only those)
+	@$(SETUP) test bench
+	@tools/setup.sh "$(CACHE)/mindspore" mindspore
+	$(IN_VENV) python bench/compare.py --trivet build/bin/trivet \
+	  --mindspore "$(CACHE)/mindspore/bin/python" $(ARGS)
 
 bench-kernels: ## Time ResNet-50's layers beside oneDNN and the peak (ARGS="3x3/1": only those)
 	@$(SETUP) onednn

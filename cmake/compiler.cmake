@@ -8,7 +8,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 # -O3 is for the kernels; elsewhere it only lengthens the build.
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(TRIVET_OPTIMIZATION -O2 CACHE STRING "The level of a release build, outside the kernels")
+set(CMAKE_CXX_FLAGS_RELEASE "${TRIVET_OPTIMIZATION} -DNDEBUG")
 
 find_program(CCACHE ccache)
 if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)

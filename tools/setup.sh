@@ -1,7 +1,9 @@
 #!/bin/bash
 # Installs whatever is missing for some jobs: system packages, then tools/requirements/JOB.txt.
 #
-#   setup.sh ENVIRONMENT JOB...      (jobs: build, lint, test, dataset, mindspore, onnx, fuzz)
+#   setup.sh ENVIRONMENT JOB...
+#
+# A job is the name of such a file, or one of the cases in find_missing_packages.
 set -euo pipefail
 
 environment=$1
@@ -48,6 +50,10 @@ find_missing_packages() {
       prefer llvm-19 has_command llvm-symbolizer-19 # gives a fault's source lines
       ;;
     onednn) require libdnnl-dev has_header dnnl.hpp ;;
+    aarch64)
+      require g++-aarch64-linux-gnu has_command aarch64-linux-gnu-g++
+      require qemu-user has_command qemu-aarch64
+      ;;
     dataset) require dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist ;;
   esac
 }
@@ -96,6 +102,31 @@ install_python_packages() {
   fi
 }
 
+# Unpacked beside the environment and not installed: a second architecture would have apt upgrade
+# or remove packages of the first.
+unpack_arm64_libraries() (
+  root=$(dirname "$environment")/aarch64
+  packages=(libfmt-dev libfmt9 libhwy-dev libhwy1 libprotozero-dev zlib1g-dev zlib1g libgtest-dev)
+  [ "$(cat "$root/packages" 2>/dev/null)" != "${packages[*]}" ] || exit 0
+  echo "Unpacking into $root, for arm64: ${packages[*]}"
+  rm -rf "$root"
+  mkdir -p "$root/apt/lists/partial"
+  cd "$root/apt"
+  touch status
+  apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64 -o Dir::Cache="$PWD"
+    -o Dir::State::Lists="$PWD/lists" -o Dir::State::Status="$PWD/status"
+    -o APT::Sandbox::User="$(id -un)")
+  "${apt[@]}" update
+  "${apt[@]}" download "${packages[@]}"
+  for file in *.deb; do dpkg-deb --extract "$file" ..; done
+  cd ..
+  rm -rf apt
+  # Debian 12 keeps zlib in /lib, behind an absolute link.
+  if [ -d lib ]; then cp -a lib usr/; fi
+  ln -sf libz.so.1 usr/lib/aarch64-linux-gnu/libz.so
+  echo "${packages[*]}" >packages
+)
+
 # Checkouts share the environment, and take turns at changing it.
 mkdir -p "$(dirname "$environment")"
 exec 9>"$environment.lock"
@@ -103,5 +134,6 @@ if has_command flock; then flock 9; fi
 
 for job in "$@"; do find_missing_packages "$job"; done
 install_system_packages
+if [[ " $* " = *" aarch64 "* ]]; then unpack_arm64_libraries; fi
 create_environment
 for job in "$@"; do install_python_packages "$job"; done
