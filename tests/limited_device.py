@@ -6,6 +6,7 @@
 Each keyword names a row of `DeviceLimits`, and `compute` is `every` but for `copy`. `opcodes` maps
 a compute type to its opcodes. `refusals={"hidden": True}` keeps the table from the legalizer, which
 then learns only by being refused; with "vague" the refusals do not even name the limit.
+`faults={"kind": "sort"}` makes every wait fail once such a call has run.
 """
 
 import ctypes

@@ -11,6 +11,7 @@
 #include "base/scoped_value.h"
 #include "graph/region.h"
 #include "tensor/modes.h"
+#include "tensor/profile_log.h"
 
 namespace trivet {
 namespace {
@@ -65,6 +66,14 @@ void warn_of_anomaly(const Node& node) {
   if (node.origin.line == nullptr) return;
   warn(fmt::format("Error detected in {}. Traceback of forward call that caused the error:\n{}",
                    node.name(), format_stack(*node.origin.line)));
+}
+
+ProfileEvent event_of(const Node& node, const char* prefix = "") {
+  return {.kind = ProfileEvent::Kind::kBackward,
+          .name = prefix + node.name(),
+          .stack = profiling().stacks ? node.origin.line : nullptr,
+          .sequence = static_cast<int64_t>(node.sequence),
+          .forward = maker_of_node(&node, node.sequence)};
 }
 
 // One backward pass. All of its state is here, so passes nest and share nodes freely.
@@ -210,6 +219,9 @@ class Pass {
     const Node& node = *task.node;
     const Origin origin{node.origin.line, node.origin.op, /*is_backward=*/true};
     const OriginScope scope(origin);
+    // PyTorch's name for a node with its hooks and the summing of its results.
+    const ProfiledScope profiled(
+        [&] { return event_of(node, "autograd::engine::evaluate_function: "); });
     try {
       execute(task);
     } catch (const std::exception&) {
@@ -228,7 +240,10 @@ class Pass {
       observe(task, gradients);
       if (!task.runs) return;
       const Gradients seen = node.after.empty() ? Gradients() : gradients;
-      results = node.backward(gradients, needed);
+      {
+        const ProfiledScope profiled([&] { return event_of(node); });
+        results = node.backward(gradients, needed);
+      }
       results.resize(needed.size());
       for (const Ref<NodeHook>& hook : std::vector(node.after)) {
         if (!hook->removed) hook->call(results, seen);

@@ -2,6 +2,7 @@
 
 #include "autograd/engine.h"
 #include "tensor/modes.h"
+#include "tensor/profile_log.h"
 
 namespace trivet {
 namespace {
@@ -15,7 +16,9 @@ thread_local SmallVector<Node*, 16>* dying = nullptr;
 Node::Node()
     : origin(anomaly_mode.is_on ? current_origin_with_stack() : current_origin()),
       sequence(next_sequence++),
-      was_recorded(thread_modes.recording) {}
+      was_recorded(thread_modes.recording) {
+  if (profiling().events) log_new_node(this, sequence);
+}
 
 void Node::destroy() noexcept {
   if (dying != nullptr) {

@@ -9,8 +9,6 @@ namespace {
 
 // Such as "convolution + map (conv2d, batch_norm, relu_)".
 std::string title_of(const Step& step, const Segment& segment) {
-  const std::string_view first = kind_name(segment.calls[step.calls.front()].call);
-  const std::string_view last = kind_name(segment.calls[step.calls.back()].call);
   std::string ops;
   std::string_view previous;
   for (const int call : step.calls) {
@@ -19,7 +17,7 @@ std::string title_of(const Step& step, const Segment& segment) {
     ops += fmt::format("{}{}", ops.empty() ? "" : ", ", op);
     previous = op;
   }
-  const std::string kind = first == last ? std::string(first) : fmt::format("{} + {}", first, last);
+  const std::string kind = kinds_of(step, segment);
   return ops.empty() ? kind : fmt::format("{} ({})", kind, ops);
 }
 
@@ -33,6 +31,12 @@ std::string names_of(List<int> storages) {
 }
 
 }  // namespace
+
+std::string kinds_of(const Step& step, const Segment& segment) {
+  const std::string_view first = kind_name(segment.calls[step.calls.front()].call);
+  const std::string_view last = kind_name(segment.calls[step.calls.back()].call);
+  return first == last ? std::string(first) : fmt::format("{} + {}", first, last);
+}
 
 std::string to_text(const Plan& plan, const Segment& segment) {
   std::string text;

@@ -1,6 +1,7 @@
 #include "graph/plan.h"
 
 #include "kernel/pending_work.h"
+#include "tensor/profile_log.h"
 
 namespace trivet::graph {
 namespace {
@@ -19,7 +20,27 @@ Call bind_fused(const Step& step, const Segment& segment) {
   return product;
 }
 
+// Its name is such as "conv2d+batch_norm+relu_", and its details the kinds of call.
+ProfileEvent event_of(const Step& step, const Segment& segment) {
+  const Segment::Recorded& first = segment.calls[step.calls.front()];
+  ProfileEvent event{.kind = ProfileEvent::Kind::kGraphCall, .details = kinds_of(step, segment)};
+  if (profiling().stacks) event.stack = first.origin.line;
+  const Origin* previous = nullptr;
+  for (const int call : step.calls) {
+    const Origin& origin = segment.calls[call].origin;
+    const bool is_repeat =
+        previous != nullptr && origin.op == previous->op && origin.line == previous->line;
+    if (origin.op == nullptr || is_repeat) continue;
+    event.name += fmt::format("{}{}{}", previous != nullptr ? "+" : "", origin.op,
+                              origin.is_backward ? "_backward" : "");
+    previous = &origin;
+  }
+  if (event.name.empty()) event.name = event.details;
+  return event;
+}
+
 void run_step(const Step& step, Call& call, const Segment& segment) {
+  const ProfiledScope profiled([&] { return event_of(step, segment); });
   const CallOperands operands(call);
   for (const auto [from, to] : step.reuses) {
     const Ref<Storage>& heir = segment.storages[to];

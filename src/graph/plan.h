@@ -44,6 +44,7 @@ void fuse(const Segment& segment, Plan& plan);
 void plan_memory(const Segment& segment, Plan& plan);
 
 // Call these before the plan runs.
+std::string kinds_of(const Step& step, const Segment& segment);  // such as "convolution + map"
 std::string to_text(const Plan& plan, const Segment& segment);
 std::string to_graphviz(const Plan& plan, const Segment& segment);
 

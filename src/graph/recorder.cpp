@@ -46,27 +46,6 @@ bool may_fail(const Call& call) {
   return std::holds_alternative<GatherCall>(call) || std::holds_alternative<ScatterCall>(call);
 }
 
-// Roughly, for the calls whose time does not follow their operands' sizes.
-double multiply_adds(const Call& call) {
-  const auto times = [](const Operand& operand, int64_t factor) {
-    return static_cast<double>(operand.numel()) * static_cast<double>(factor);
-  };
-  const auto of_attention = [&](const Attention& attention) {
-    return 2 * times(attention.query, attention.key.sizes[2]);
-  };
-  if (const auto* matmul = std::get_if<MatmulCall>(&call)) {
-    return times(matmul->output, matmul->a.sizes.back());
-  }
-  if (const auto* convolution = std::get_if<ConvolutionCall>(&call)) {
-    return times(convolution->output, product(IntList(convolution->weight.sizes).drop_first(1)));
-  }
-  if (const auto* forward = std::get_if<AttentionCall>(&call)) {
-    return of_attention(forward->attention);
-  }
-  const auto* gradient = std::get_if<AttentionGradientCall>(&call);
-  return gradient != nullptr ? 3 * of_attention(gradient->attention) : 0;
-}
-
 double work_of(const Call& call, const CallOperands& operands) {
   int64_t elements = operands.outputs[0]->numel();
   for (const Operand* input : operands.inputs) elements = std::max(elements, input->numel());

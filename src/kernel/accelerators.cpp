@@ -10,8 +10,10 @@
 #include <cctype>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
 
 #include "base/long_call.h"
+#include "kernel/device_timing.h"
 #include "kernel/legalizer/legalizer.h"
 #include "kernel/pending_work.h"
 
@@ -42,8 +44,12 @@ struct Accelerator final : Allocator {
   Device& device;
   std::recursive_mutex mutex;
   std::atomic<State> state = State::kOpen;
+  // The latest origins of the calls since the queue was last found empty, each once.
+  std::deque<Origin> queued;
+  bool has_queued_more = false;
 };
 
+constexpr size_t kMostQueuedOrigins = 8;
 constexpr int kMostIndices = 128;
 
 // Nothing here has a destructor, so it serves at any point of the exit.
@@ -125,21 +131,57 @@ Accelerator& accelerator_for(DeviceId device) {
   return *slot;
 }
 
-// An accelerator's transfer waits for its queue, so other threads may run meanwhile.
-void transfer(Storage& storage, int64_t bytes, FunctionRef<void()> copy) {
-  if (!storage.device().is_accelerator()) return copy();
+std::string describe_queued(Accelerator& accelerator) {
+  auto lock = accelerator.enter();
+  if (!lock) return {};
+  const std::deque<Origin> queued = accelerator.queued;
+  const bool has_more = accelerator.has_queued_more;
+  lock.unlock();
+  if (queued.empty()) return {};
+  std::string text = fmt::format("{} runs behind the program. Since the last wait it was given {}",
+                                 accelerator.id, has_more ? "other calls, and then:" : "these:");
+  for (const Origin& origin : queued) text += "\n" + describe(origin);
+  return text;
+}
+
+// Other threads may run meanwhile. With `drains`, `wait` returns only when the queue is empty.
+void wait_for(DeviceId device, bool drains, FunctionRef<void(const DeviceLock&)> wait) {
+  Accelerator* accelerator = device.is_accelerator() ? &accelerator_for(device) : nullptr;
+  try {
+    run_long_call(/*interruptible=*/false, [&] {
+      const DeviceLock lock(device);
+      wait(lock);
+      if (!drains || accelerator == nullptr) return;
+      accelerator->queued.clear();
+      accelerator->has_queued_more = false;
+    });
+  } catch (const Error&) {
+    const std::string suspects = accelerator != nullptr ? describe_queued(*accelerator) : "";
+    if (suspects.empty()) throw;
+    rethrow_with_note(suspects);
+  }
+}
+
+void transfer(Storage& storage, int64_t bytes, const char* name,
+              FunctionRef<void(const DeviceLock&)> copy) {
+  const DeviceId device = storage.device();
+  if (!device.is_accelerator()) return copy(DeviceLock(device));
   if (bytes == 0) return;
   storage.data();  // allocates, which needs the host's lock
-  run_long_call(/*interruptible=*/false, copy);
+  const auto start = [&] { wait_for(device, /*drains=*/true, copy); };
+  is_timed(device) ? queue_timed(device, name, start, /*waits=*/true) : start();
 }
 
 void drain(Accelerator& accelerator) noexcept {
   const auto lock = accelerator.enter();  // waits for a thread that is still inside a call
   try {
     accelerator.device.synchronize();
+    accelerator.queued.clear();
     raise_index_errors(accelerator.id);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "trivet: error at exit: %s\n", error.what());
+    const std::string suspects = describe_queued(accelerator);
+    if (!suspects.empty()) std::fprintf(stderr, "%s\n", suspects.c_str());
   }
   accelerator.state = State::kShutDown;
 }
@@ -195,19 +237,32 @@ DeviceLock::DeviceLock(DeviceId device) : device_(devices_of(device.type).builti
   device_ = &accelerator.device;
 }
 
+void note_queued(DeviceId device, const Origin& origin) {
+  if (origin.line == nullptr && origin.op == nullptr) return;
+  Accelerator& accelerator = accelerator_for(device);
+  std::erase_if(accelerator.queued, [&](const Origin& known) {
+    return known.line == origin.line && known.op == origin.op &&
+           known.is_backward == origin.is_backward;
+  });
+  accelerator.queued.push_back(origin);
+  if (accelerator.queued.size() <= kMostQueuedOrigins) return;
+  accelerator.queued.pop_front();
+  accelerator.has_queued_more = true;
+}
+
 void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) {
-  transfer(destination, bytes,
-           [&] { DeviceLock(destination.device())->upload(source, destination, start, bytes); });
+  transfer(destination, bytes, "upload",
+           [&](const DeviceLock& device) { device->upload(source, destination, start, bytes); });
 }
 
 void download(Storage& source, int64_t start, int64_t bytes, void* destination) {
-  transfer(source, bytes,
-           [&] { DeviceLock(source.device())->download(source, start, bytes, destination); });
+  transfer(source, bytes, "download",
+           [&](const DeviceLock& device) { device->download(source, start, bytes, destination); });
 }
 
 void synchronize(DeviceId device) {
   pending_work().flush(FlushReason::kProgramNeedsData);
-  run_long_call(/*interruptible=*/false, [&] { DeviceLock(device)->synchronize(); });
+  wait_for(device, /*drains=*/true, [](const DeviceLock& lock) { lock->synchronize(); });
   raise_index_errors(device);
 }
 
@@ -229,10 +284,7 @@ bool Event::is_reached() const {
 }
 
 void Event::wait() const {
-  run_long_call(/*interruptible=*/false, [&] {
-    const DeviceLock lock(device_);
-    mark_->wait();
-  });
+  wait_for(device_, /*drains=*/false, [&](const DeviceLock& /*lock*/) { mark_->wait(); });
 }
 
 double Event::seconds_since(const Event& earlier) const {

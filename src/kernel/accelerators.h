@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/origin.h"
 #include "kernel/device.h"
 
 namespace trivet {
@@ -31,6 +32,10 @@ class DeviceLock {
   std::unique_lock<std::recursive_mutex> lock_;
 };
 
+// A driver reports a fault only when the host next waits, so that error names the calls that were
+// queued since the last wait. Call this for each, while the device is held.
+void note_queued(DeviceId device, const Origin& origin);
+
 // Device's transfers, for a storage that no recorded call is going to touch.
 void upload(const void* source, Storage& destination, int64_t start, int64_t bytes);
 void download(Storage& source, int64_t start, int64_t bytes, void* destination);
@@ -42,6 +47,8 @@ void synchronize(DeviceId device);
 class Event {
  public:
   explicit Event(DeviceId device);
+  Event(DeviceId device, std::unique_ptr<StreamMark> mark)
+      : device_(device), mark_(std::move(mark)) {}
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
   ~Event();

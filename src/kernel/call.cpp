@@ -108,6 +108,26 @@ MapInput MapInput::index_along(IntList sizes, int64_t dim) {
 
 CallOperands::CallOperands(Call& call) { std::visit(Collector(*this), call); }
 
+double multiply_adds(const Call& call) {
+  const auto times = [](const Operand& operand, int64_t factor) {
+    return static_cast<double>(operand.numel()) * static_cast<double>(factor);
+  };
+  const auto of_attention = [&](const Attention& attention) {
+    return 2 * times(attention.query, attention.key.sizes[2]);
+  };
+  if (const auto* matmul = std::get_if<MatmulCall>(&call)) {
+    return times(matmul->output, matmul->a.sizes.back());
+  }
+  if (const auto* convolution = std::get_if<ConvolutionCall>(&call)) {
+    return times(convolution->output, product(IntList(convolution->weight.sizes).drop_first(1)));
+  }
+  if (const auto* forward = std::get_if<AttentionCall>(&call)) {
+    return of_attention(forward->attention);
+  }
+  const auto* gradient = std::get_if<AttentionGradientCall>(&call);
+  return gradient != nullptr ? 2.5 * of_attention(gradient->attention) : 0;
+}
+
 const char* kind_name(const Call& call) {
   static constexpr auto kNames =
       std::to_array({"map", "reduce", "arg-reduce", "scan", "gather", "scatter", "sort", "matmul",

@@ -14,5 +14,7 @@ struct CallOperands {
 
 // Such as "matmul".
 const char* kind_name(const Call& call);
+// Of a matmul, a convolution or attention, done the plain way; zero for any other call.
+double multiply_adds(const Call& call);
 
 }  // namespace trivet

@@ -6,6 +6,7 @@
 #include "base/origin.h"
 #include "base/scoped_value.h"
 #include "kernel/accelerators.h"
+#include "kernel/device_timing.h"
 #include "kernel/legalizer/legalizer.h"
 #include "tensor/modes.h"
 
@@ -34,6 +35,7 @@ void flush_for_host() {
 
 void dispatch(Call&& call, const CallOperands& operands) {
   if (is_replacing_a_call) return run_now(call, operands, /*interruptible=*/false);
+  if (profiling().flops) log_flops(static_cast<int64_t>(2 * multiply_adds(call)));
   const bool only_overwrites = !std::holds_alternative<ScatterCall>(call);
   const auto check_not_any_lost = [&] {
     for (const Operand* input : operands.inputs) check_not_lost(*input->storage);
@@ -69,17 +71,20 @@ void run_now(const Call& call, const CallOperands& operands, bool interruptible)
   for (const Operand* output : operands.outputs) output->storage->note_write();
 
   const DeviceId device = operands.outputs[0]->device();
+  const Origin origin = device.is_accelerator() ? current_origin() : Origin();
   std::optional<Refusal> refusal;
   const auto run = [&] {
     const ScopedValue running(thread_activity.call, &operands);
-    refusal = DeviceLock(device)->run(call);
+    const DeviceLock lock(device);
+    refusal = lock->run(call);
+    if (device.is_accelerator()) note_queued(device, origin);
   };
-  if (elements < kLongCallElements) {
-    run();
-  } else {
+  const auto start = [&] {
+    if (elements < kLongCallElements) return run();
     // Looking for Ctrl-C takes the host's lock, whose holder may be waiting for the device.
     run_long_call(interruptible && device.is_cpu(), run);
-  }
+  };
+  is_timed(device) ? queue_timed(device, kind_name(call), start) : start();
   if (!refusal) return;
   const ScopedValue direct(is_replacing_a_call, true);
   replace_refused(call, *refusal, device);

@@ -2,6 +2,7 @@
 
 #include "autograd/variable.h"
 #include "python/module.h"
+#include "python/source_lines.h"
 #include "python/tensor_object.h"
 
 namespace trivet::python {
@@ -36,13 +37,32 @@ PyObject* variable(PyObject* self, void* /*closure*/) {
                       class_of(self));
 }
 
+// For the program's own use. It starts with the forward op's stack, if anomaly mode kept that.
+PyObject* metadata(PyObject* self, void* /*closure*/) {
+  return guarded([&]() -> nb::object {
+    const nb::object members = checked(PyObject_GenericGetDict(self, nullptr));
+    nb::dict fresh;
+    const Node& node = *node_of(self);
+    if (node.origin.line != nullptr && is_whole_stack(node.origin.line)) {
+      nb::list frames;
+      for (const SourceLine* at = node.origin.line; at != nullptr; at = at->caller) {
+        const std::string text = format_stack({at->file, at->function, at->line}) + '\n';
+        frames.insert(0, checked(PyUnicode_DecodeFSDefault(text.c_str())));
+      }
+      fresh["traceback_"] = frames;
+    }
+    return members.attr("setdefault")("metadata", fresh);
+  });
+}
+
 PyObject* name(PyObject* self, PyObject* /*unused*/) {
   return guarded([&] { return nb::str(node_of(self)->name().c_str()); });
 }
 
-std::array<PyGetSetDef, 4> attributes{{
+std::array<PyGetSetDef, 5> attributes{{
     {"next_functions", next_functions},
     {"variable", variable},
+    {"metadata", metadata},
     kDictAttribute,
 }};
 std::array<PyMethodDef, 2> methods{{{"name", name, METH_NOARGS}}};

@@ -2,44 +2,113 @@
 
 #include "python/profiler.h"
 
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
+
+#include <unordered_map>
 
 #include "ops/support/profiler.h"
-#include "python/values.h"
 
 namespace trivet::python {
 namespace {
 
-std::vector<std::vector<int64_t>> input_shapes(const ProfileEvent& event) {
-  std::vector<std::vector<int64_t>> shapes;
-  shapes.reserve(event.input_shapes.size());
-  for (const Shape& shape : event.input_shapes) shapes.emplace_back(shape.begin(), shape.end());
-  return shapes;
+struct Range {
+  void end() const {
+    if (event != kNoEvent) log_end(event);
+  }
+  EventId event;
+};
+
+// Innermost first, and written as PyTorch's are. Events share the tuples.
+class Stacks {
+ public:
+  nb::object of(const SourceLine* stack) {
+    nb::object& known = known_[stack];
+    if (known.is_valid()) return known;
+    nb::list frames;
+    for (const SourceLine* at = stack; at != nullptr; at = at->caller) {
+      const std::string frame = fmt::format("{}({}): {}", at->file, at->line, at->function);
+      frames.append(checked(PyUnicode_DecodeFSDefault(frame.c_str())));
+    }
+    return known = nb::tuple(frames);
+  }
+
+ private:
+  std::unordered_map<const SourceLine*, nb::object> known_;
+};
+
+nb::list list_events(const ProfileRecords& records) {
+  static constexpr auto kKinds = std::to_array({"op", "backward", "graph", "range"});
+  Stacks stacks;
+  nb::list rows;
+  EventId id = records.first_event;
+  for (const ProfileEvent& event : records.events) {
+    nb::list shapes;
+    nb::list dtypes;
+    for (const auto& [sizes, dtype] : event.inputs) {
+      nb::list shape;
+      for (const int64_t size : sizes) shape.append(size);
+      shapes.append(shape);
+      dtypes.append(dtype ? fmt::format("{}", *dtype) : "");
+    }
+    rows.append(nb::make_tuple(id++, kKinds.at(static_cast<size_t>(event.kind)), event.name,
+                               event.details, event.parent, event.thread, event.start_ns,
+                               event.duration_ns, shapes, dtypes, stacks.of(event.stack),
+                               event.sequence, event.forward, event.flops));
+  }
+  return rows;
+}
+
+std::string numbered(DeviceId device) {
+  if (device.is_cpu()) return "cpu";
+  return fmt::format("{}:{}", name_of(device.type), std::max<int>(device.index, 0));
+}
+
+nb::list list_memory(const ProfileRecords& records) {
+  nb::list rows;
+  for (const auto& [event, thread, time_ns, device, address, bytes] : records.memory) {
+    rows.append(nb::make_tuple(event, thread, time_ns, numbered(device), address, bytes));
+  }
+  return rows;
+}
+
+nb::list list_device_work(const ProfileRecords& records) {
+  nb::list rows;
+  for (const auto& [event, name, device, queued_ns, start_ns, duration_ns] : records.device_work) {
+    rows.append(nb::make_tuple(event, name, numbered(device), start_ns, duration_ns));
+  }
+  return rows;
 }
 
 }  // namespace
 
 void bind_profiler(nb::module_& module) {
-  nb::class_<ProfileEvent>(module, "ProfileEvent")
-      .def_ro("name", &ProfileEvent::name)
-      .def_ro("is_op", &ProfileEvent::is_op)
-      .def_ro("parent", &ProfileEvent::parent)
-      .def_ro("start_ns", &ProfileEvent::start_ns)
-      .def_ro("duration_ns", &ProfileEvent::duration_ns)
-      .def_ro("device_ns", &ProfileEvent::device_ns)
-      .def_prop_ro("input_shapes", input_shapes);
-  module.def(
-      "start_profile",
-      [](bool records_shapes, nb::handle accelerator) {
-        start_profile({records_shapes, optional_device(accelerator)});
-      },
-      nb::arg(), nb::arg().none());
-  module.def("stop_profile", stop_profile);
+  using namespace nb::literals;
 
-  nb::class_<ProfileRange>(module, "ProfileRange").def("end", end_range);
-  module.def("begin_range", begin_range);
+  nb::class_<ProfileOptions>(module, "ProfileOptions")
+      .def(nb::init<bool, bool, bool, bool, bool, bool>(), "events"_a, "shapes"_a, "stacks"_a,
+           "flops"_a, "memory"_a, "device_time"_a);
+  nb::class_<ProfileRecords>(module, "ProfileRecords")
+      .def("events", list_events)
+      .def("memory", list_memory)
+      .def("device_work", list_device_work)
+      .def_ro("is_cut_short", &ProfileRecords::is_cut_short);
+  nb::class_<Profile>(module, "Profile")
+      .def(nb::init<ProfileOptions, int64_t>())
+      .def("set_options", &Profile::set_options)
+      .def_static("finish_work", Profile::finish_work)
+      .def("stop", &Profile::stop);
+  module.def("is_profiling", [] { return profiling().events; });
+
+  nb::class_<Range>(module, "ProfileRange")
+      .def("end", &Range::end)
+      .def("__enter__", [](const Range& /*range*/) {})
+      .def("__exit__", [](const Range& range, const nb::args& /*exception*/) { range.end(); });
+  module.def(
+      "begin_range",
+      [](std::string name, std::string details) {
+        return Range{begin_range(std::move(name), std::move(details))};
+      },
+      "name"_a, "details"_a = "");
 }
 
 }  // namespace trivet::python

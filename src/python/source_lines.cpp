@@ -11,8 +11,6 @@
 #include <tuple>
 #include <vector>
 
-#include "base/origin.h"
-
 #define TRIVET_READS_INTERPRETER_FRAMES (PY_MAJOR_VERSION == 3 && PY_MINOR_VERSION == 11)
 #if TRIVET_READS_INTERPRETER_FRAMES
 #include <internal/pycore_frame.h>
@@ -177,6 +175,10 @@ void add_note(const std::exception& error, const std::string& note) {
 }
 
 }  // namespace
+
+bool is_whole_stack(const SourceLine* line) {
+  return line != &known->lines.at({line->file, line->function, line->line});
+}
 
 void bind_source_lines(nb::module_& /*module*/) {
   const std::string path = encoded(nb::module_::import_("trivet").attr("__path__")[0]);

@@ -1,6 +1,7 @@
 #include "tensor/storage.h"
 
 #include "tensor/allocator.h"
+#include "tensor/profile_log.h"
 
 namespace trivet {
 
@@ -15,7 +16,9 @@ Storage::Storage(void* data, int64_t bytes, Ref<RefCounted> owner)
 }
 
 Storage::~Storage() {
-  if (data_ != nullptr && !owner_) allocator_for(device_).free(data_, bytes_);
+  if (data_ == nullptr || owner_) return;
+  if (profiling().memory) log_memory(device_, data_, -bytes_);
+  allocator_for(device_).free(data_, bytes_);
 }
 
 void Storage::swap_memory(Storage& other) {
@@ -28,6 +31,7 @@ void Storage::swap_memory(Storage& other) {
 
 void Storage::allocate() {
   data_ = static_cast<std::byte*>(allocator_for(device_).allocate(bytes_));
+  if (profiling().memory) log_memory(device_, data_, bytes_);
 }
 
 }  // namespace trivet

@@ -23,4 +23,6 @@ __all__ = [
     "set_grad_enabled",
 ]
 
-__getattr__ = _lazy.importer(__name__, {"_gradcheck": ["gradcheck", "gradgradcheck"]})
+__getattr__ = _lazy.importer(
+    __name__, {"_gradcheck": ["gradcheck", "gradgradcheck"], "profiler_util": ["DeviceType"]}
+)

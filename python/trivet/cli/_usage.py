@@ -15,7 +15,7 @@ CHIPS = ("Ascend910A", "Ascend910B4", "Ascend310P3")
 # Each command's module, with its arguments and what it does.
 COMMANDS = {
     "run": (
-        "[--device D] [--mode M] [--simulate CHIP] [--strict]\n"
+        "[--device D] [--mode M] [--simulate CHIP] [--strict] [--profile FILE]\n"
         "                  (script.py | -m module | -c code) [args ...]",
         "runs a PyTorch program unchanged: `import torch` gives Trivet, in child processes too",
     ),
@@ -39,6 +39,8 @@ options of `run`, under which arguments, streams and the exit status are as unde
   --mode M    eager, the default, or graph: record the whole program, as `compile` does a part
   --simulate CHIP
               simulate the device "npu": {", ".join(CHIPS)}
+  --profile FILE
+              write a trace for Perfetto when the program ends, and list its slowest ops
   --strict    make it an error if an op on an accelerator would have to run on the host
 
   -h, --help  show this help, or that of a command

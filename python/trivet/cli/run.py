@@ -43,10 +43,18 @@ def check_chip(name: str) -> None:
         fail(f"unknown chip {name!r}; the chips are {', '.join(CHIPS)}")
 
 
+def check_profile_path(name: str) -> None:
+    """Now, since the file is written only when the program ends."""
+    place = name if os.path.exists(name) else os.path.dirname(name) or "."
+    if not name or os.path.isdir(name) or not os.access(place, os.W_OK):
+        fail(f"--profile needs a file that can be written, got {name!r}")
+
+
 # Each option's check, the variable that carries it to the program, and a value for the message.
 OPTIONS = {
     "--device": (check_device, finder.DEVICE_VARIABLE, "cpu"),
     "--mode": (check_mode, finder.MODE_VARIABLE, "graph"),
+    "--profile": (check_profile_path, finder.PROFILE_VARIABLE, "trace.json"),
     "--simulate": (check_chip, SIMULATE_VARIABLE, "Ascend910B4"),
 }
 
@@ -76,6 +84,9 @@ def parse_run(words: list[str]) -> tuple[dict[str, str], list[str]]:
 
 def run(variables: dict[str, str], program: list[str]) -> NoReturn:
     environment = os.environ | variables
+    if trace := variables.get(finder.PROFILE_VARIABLE):
+        # The program may change its folder, and its children write files of their own.
+        environment[finder.PROFILE_VARIABLE] = f"{os.getpid()}:{os.path.abspath(trace)}"
     path = [os.path.dirname(startup.__file__), environment.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
     os.execve(sys.executable, [sys.executable, *program], environment)

@@ -15,6 +15,7 @@ MINDSPORE_VERSION = "2.10.0"
 MINDTORCH_VERSION = "0.4.0"
 DEVICE_VARIABLE = "TRIVET_DEVICE"
 MODE_VARIABLE = "TRIVET_MODE"
+PROFILE_VARIABLE = "TRIVET_PROFILE"
 TRANSFER_VARIABLE = "TORCH_TRANSFER_TO_NPU"
 PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
@@ -53,7 +54,7 @@ def to_torch(module: str) -> str:
 
 
 class PackageLoader(SourceFileLoader):
-    """Loads Trivet itself, and then applies `--device` and `--mode`."""
+    """Loads Trivet itself, and then applies the options of `trivet run`."""
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
@@ -61,6 +62,8 @@ class PackageLoader(SourceFileLoader):
             import_module("trivet.accelerator._choice").redirect(device)
         if os.environ.get(TRANSFER_VARIABLE) == "1":
             import_module("trivet.compat.torch_npu.contrib.transfer_to_npu")
+        if request := os.environ.get(PROFILE_VARIABLE):
+            import_module("trivet.profiler._whole_program").start(request)
         if os.environ.get(MODE_VARIABLE) == "graph":
             module._C.record_from_now_on()
 

@@ -9,7 +9,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from trivet import Tensor
+from trivet import _C, Tensor
 from trivet.utils.hooks import RemovableHandle
 
 ParamsT = Iterable[Tensor] | Iterable[dict[str, Any]] | Iterable[tuple[str, Tensor]]
@@ -54,7 +54,8 @@ def _with_hooks(step: Callable[..., Any]) -> Callable[..., Any]:
         self._opt_called = True
         if _global_step_pre_hooks or self._optimizer_step_pre_hooks:
             args, kwargs = _run_pre_hooks(self, args, kwargs)
-        result = step(*args, **kwargs)
+        with _C.begin_range(f"Optimizer.step#{type(self).__name__}.step"):
+            result = step(*args, **kwargs)
         if _global_step_post_hooks or self._optimizer_step_post_hooks:
             hooks = [*self._optimizer_step_post_hooks.values(), *_global_step_post_hooks.values()]
             for hook in hooks:
@@ -166,12 +167,13 @@ class Optimizer:
         raise NotImplementedError(f"{type(self).__name__} must define step")
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        for group in self.param_groups:
-            for param in group["params"]:
-                if set_to_none:
-                    param.grad = None
-                elif (grad := param.grad) is not None:
-                    (grad.requires_grad_(False) if grad.is_leaf else grad.detach_()).zero_()
+        with _C.begin_range(f"Optimizer.zero_grad#{type(self).__name__}.zero_grad"):
+            for group in self.param_groups:
+                for param in group["params"]:
+                    if set_to_none:
+                        param.grad = None
+                    elif (grad := param.grad) is not None:
+                        (grad.requires_grad_(False) if grad.is_leaf else grad.detach_()).zero_()
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
         if not isinstance(param_group, dict):

@@ -7,6 +7,7 @@ from enum import Enum
 class ProfilerAction(Enum):
     NONE = 0
     WARMUP = 1
+    WARM_UP = 1  # as MindSpore spells it
     RECORD = 2
     RECORD_AND_SAVE = 3
 

@@ -1,46 +1,31 @@
 #pragma once
 
-// Records the ops that a thread runs, and the ranges that it names. Each thread has its own
-// profile.
-
-#include <cstdint>
+#include <limits>
 #include <optional>
-#include <string>
-#include <vector>
 
-#include "base/shape.h"
-#include "tensor/device_id.h"
+#include "tensor/profile_log.h"
 
 namespace trivet {
 
-struct ProfileOptions {
-  bool records_shapes = false;
-  std::optional<DeviceId> timed_accelerator;
+// Records what all threads do from its construction to `stop`. Any number may run at once.
+class Profile {
+ public:
+  explicit Profile(ProfileOptions options,
+                   int64_t most_events = std::numeric_limits<int64_t>::max());
+  Profile(const Profile&) = delete;
+  Profile& operator=(const Profile&) = delete;
+  ~Profile();
+
+  void set_options(ProfileOptions options);
+  // Runs the recorded calls and waits for the timed ones, so that `stop` finds them all.
+  static void finish_work();
+  ProfileRecords stop();
+
+ private:
+  std::optional<ProfileWindow> window_;
 };
 
-struct ProfileEvent {
-  std::string name;
-  bool is_op = false;
-  std::optional<size_t> parent;  // an earlier event
-  int64_t start_ns = 0;          // on the steady clock
-  int64_t duration_ns = 0;
-  // Absent for a range, for an op that leaves the timed accelerator alone, and in graph mode.
-  std::optional<int64_t> device_ns;
-  std::vector<Shape> input_shapes;  // one for each parameter; empty unless it is a tensor
-};
-
-void start_profile(const ProfileOptions& options);
-// Ends what is still open, waits for the timed accelerator, and returns the events as they began.
-std::vector<ProfileEvent> stop_profile();
-
-// Names an event of one profile, so that ending it in any other does nothing.
-struct ProfileRange {
-  uint64_t profile = 0;
-  size_t event = 0;
-};
-
-// Does nothing while this thread has no profile.
-ProfileRange begin_range(std::string name);
-void end_range(ProfileRange range);
+// The beginning of a range that the program names; `log_end` ends it.
+EventId begin_range(std::string name, std::string details = {});
 
 }  // namespace trivet

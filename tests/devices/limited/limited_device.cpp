@@ -16,8 +16,9 @@ namespace {
 
 struct Settings {
   DeviceLimits limits;
-  bool is_hidden = false;  // the table is not published, and shows only in refusals
-  bool is_vague = false;   // refusals do not tell which limit
+  bool is_hidden = false;   // the table is not published, and shows only in refusals
+  bool is_vague = false;    // refusals do not tell which limit
+  std::string faulty_kind;  // of call; as on a card, the fault shows at each later wait
 };
 Settings settings;
 std::map<std::string, int64_t, std::less<>> seen;
@@ -84,12 +85,17 @@ class LimitedDevice final : public Device, public Allocator {
     return std::nullopt;
   }
 
+  void synchronize() override {
+    TRIVET_CHECK(!seen.contains(settings.faulty_kind), "the device has faulted");
+  }
+
   void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) override {
     enter();
     std::memcpy(disguised(destination.data()) + start, source, bytes);
   }
   void download(Storage& source, int64_t start, int64_t bytes, void* destination) override {
     enter();
+    synchronize();
     std::memcpy(destination, disguised(source.data()) + start, bytes);
   }
 
@@ -155,6 +161,8 @@ void configure(const char* text) {
   for (std::string row, field, value; lines >> row >> field >> value;) {
     if (row == "refusals") {
       (field == "hidden" ? settings.is_hidden : settings.is_vague) = value == "True";
+    } else if (row == "faults") {
+      settings.faulty_kind = value;
     } else if (row == "opcodes") {
       OpcodeSet& opcodes = field == "float32"   ? limits.float32_opcodes
                            : field == "float64" ? limits.float64_opcodes

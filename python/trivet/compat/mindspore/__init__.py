@@ -61,6 +61,7 @@ __getattr__ = _lazy.importer(
             *("*Monitor", "History", "EarlyStopping", "LearningRateScheduler", "ReduceLROnPlateau"),
         ],
         "train.train_thor": ["ConvertModelUtils"],
+        "profiler": ["Profiler"],
         "runtime": ["run_check"],
         "train.serialization": [
             "export",

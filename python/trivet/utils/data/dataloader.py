@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 from typing import Any, Generic
 
-from trivet import Generator
+from trivet import _C, Generator
 
 from ._utils.collate import default_collate, default_convert
 from ._utils.fetch import Source
@@ -194,7 +194,8 @@ class _SingleProcessDataLoaderIter(_BaseDataLoaderIter):
         self._fetch = self._source.start_epoch()
 
     def __next__(self) -> Any:
-        return self._fetch(next(self._keys))
+        with _C.begin_range("enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"):
+            return self._fetch(next(self._keys))
 
 
 class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
@@ -226,7 +227,8 @@ class _MultiProcessingDataLoaderIter(_BaseDataLoaderIter):
 
     def __next__(self) -> Any:
         try:
-            return self._pool.next_batch()
+            with _C.begin_range("enumerate(DataLoader)#_MultiProcessingDataLoaderIter.__next__"):
+                return self._pool.next_batch()
         except StopIteration:
             if not self._persistent:
                 self._pool.close()
