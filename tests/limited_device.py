@@ -7,6 +7,7 @@ Each keyword names a row of `DeviceLimits`, and `compute` is `every` but for `co
 a compute type to its opcodes. `refusals={"hidden": True}` keeps the table from the legalizer, which
 then learns only by being refused; with "vague" the refusals do not even name the limit.
 `faults={"kind": "sort"}` makes every wait fail once such a call has run.
+`wrong={"Tanh": "Sin", "matmul": 1.01}` plants mistakes: another opcode, or a factor on a result.
 """
 
 import ctypes

@@ -1,5 +1,6 @@
 #include "graph/plan.h"
 
+#include "kernel/checker/checker.h"
 #include "kernel/pending_work.h"
 #include "tensor/profile_log.h"
 
@@ -39,8 +40,7 @@ ProfileEvent event_of(const Step& step, const Segment& segment) {
   return event;
 }
 
-void run_step(const Step& step, Call& call, const Segment& segment) {
-  const ProfiledScope profiled([&] { return event_of(step, segment); });
+void launch(const Step& step, Call& call, const Segment& segment) {
   const CallOperands operands(call);
   for (const auto [from, to] : step.reuses) {
     const Ref<Storage>& heir = segment.storages[to];
@@ -61,6 +61,18 @@ void run_step(const Step& step, Call& call, const Segment& segment) {
   } catch (const Error&) {
     rethrow_from(first.origin);
   }
+}
+
+void run_step(const Step& step, Call& call, const Segment& segment) {
+  const auto run = [&] {
+    const ProfiledScope profiled([&] { return event_of(step, segment); });
+    launch(step, call, segment);
+  };
+  if (!checker::is_on) return run();
+  std::vector<checker::Part> parts;
+  for (const int at : step.calls)
+    parts.push_back({segment.calls[at].call, segment.calls[at].origin});
+  checker::check_step(parts, call, /*overwrites_inputs=*/!step.reuses.empty(), run);
 }
 
 }  // namespace

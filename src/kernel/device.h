@@ -32,6 +32,13 @@ struct DeviceProperties {
   bool saturates = false;  // an overflow gives the largest finite value, not an infinity
 };
 
+// What a matrix unit rounds float32 factors to, in the order of growing loss.
+enum class FactorFormat : uint8_t {
+  kAsStored,
+  kElevenBits,  // with float32's range, as HF32 and TF32 have
+  kFloat16,
+};
+
 // One processor and its memory. It has one in-order stream: a call sees the results of all earlier
 // ones, and memory that is freed may be handed out again at once.
 //
@@ -62,6 +69,9 @@ class Device {
   virtual DeviceProperties properties() { return {}; }
   // For a device that saturates: waits, and tells whether any call has since the last question.
   virtual bool take_overflow() { return false; }
+
+  // For a call that it takes. `trivet check` counts any other loss of precision as a fault.
+  virtual FactorFormat factor_format(const Call& /*call*/) const { return FactorFormat::kAsStored; }
 
   // Whether a gather or a scatter raises the error of its IndexRule. If not, it is only ever given
   // indices in [0, size), and a bad one raises at the next synchronization.

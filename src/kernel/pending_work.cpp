@@ -6,6 +6,7 @@
 #include "base/origin.h"
 #include "base/scoped_value.h"
 #include "kernel/accelerators.h"
+#include "kernel/checker/checker.h"
 #include "kernel/device_timing.h"
 #include "kernel/legalizer/legalizer.h"
 #include "tensor/modes.h"
@@ -29,6 +30,36 @@ void check_not_lost(const Storage& storage) {
 void flush_for_host() {
   pending_work().flush(OpScope::current() != nullptr ? FlushReason::kOpNeedsData
                                                      : FlushReason::kProgramNeedsData);
+}
+
+void run_on_device(const Call& call, const CallOperands& operands, bool interruptible) {
+  int64_t elements = 0;
+  const auto prepare = [&](const Operand* operand) {
+    operand->storage->data();  // allocates, which the kernel's threads must not race to do
+    elements += std::min(operand->numel(), kLongCallElements);
+  };
+  std::ranges::for_each(operands.inputs, prepare);
+  std::ranges::for_each(operands.outputs, prepare);
+  for (const Operand* output : operands.outputs) output->storage->note_write();
+
+  const DeviceId device = operands.outputs[0]->device();
+  const Origin origin = device.is_accelerator() ? current_origin() : Origin();
+  std::optional<Refusal> refusal;
+  const auto run = [&] {
+    const ScopedValue running(thread_activity.call, &operands);
+    const DeviceLock lock(device);
+    refusal = lock->run(call);
+    if (device.is_accelerator()) note_queued(device, origin);
+  };
+  const auto start = [&] {
+    if (elements < kLongCallElements) return run();
+    // Looking for Ctrl-C takes the host's lock, whose holder may be waiting for the device.
+    run_long_call(interruptible && device.is_cpu(), run);
+  };
+  is_timed(device) ? queue_timed(device, kind_name(call), start) : start();
+  if (!refusal) return;
+  const ScopedValue direct(is_replacing_a_call, true);
+  replace_refused(call, *refusal, device);
 }
 
 }  // namespace
@@ -61,33 +92,8 @@ void dispatch(Call&& call, const CallOperands& operands) {
 }
 
 void run_now(const Call& call, const CallOperands& operands, bool interruptible) {
-  int64_t elements = 0;
-  const auto prepare = [&](const Operand* operand) {
-    operand->storage->data();  // allocates, which the kernel's threads must not race to do
-    elements += std::min(operand->numel(), kLongCallElements);
-  };
-  std::ranges::for_each(operands.inputs, prepare);
-  std::ranges::for_each(operands.outputs, prepare);
-  for (const Operand* output : operands.outputs) output->storage->note_write();
-
-  const DeviceId device = operands.outputs[0]->device();
-  const Origin origin = device.is_accelerator() ? current_origin() : Origin();
-  std::optional<Refusal> refusal;
-  const auto run = [&] {
-    const ScopedValue running(thread_activity.call, &operands);
-    const DeviceLock lock(device);
-    refusal = lock->run(call);
-    if (device.is_accelerator()) note_queued(device, origin);
-  };
-  const auto start = [&] {
-    if (elements < kLongCallElements) return run();
-    // Looking for Ctrl-C takes the host's lock, whose holder may be waiting for the device.
-    run_long_call(interruptible && device.is_cpu(), run);
-  };
-  is_timed(device) ? queue_timed(device, kind_name(call), start) : start();
-  if (!refusal) return;
-  const ScopedValue direct(is_replacing_a_call, true);
-  replace_refused(call, *refusal, device);
+  const auto run = [&] { run_on_device(call, operands, interruptible); };
+  checker::is_on ? checker::check_call(call, run) : run();
 }
 
 void wait_to_read(const Storage& storage) {

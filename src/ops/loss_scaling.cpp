@@ -4,6 +4,7 @@
 
 #include "autograd/variable.h"
 #include "kernel/accelerators.h"
+#include "kernel/checker/checker.h"
 #include "kernel/submit.h"
 #include "ops/compare.h"
 #include "ops/factory.h"
@@ -39,6 +40,7 @@ void check_one_number(const Tensor& tensor, const char* name, DType dtype) {
 // The overflow test of every loss scaler. The tensors are on one device, and so is the result.
 TRIVET_OP(all_finite, "all_finite(Tensor[] tensors) -> Tensor", internal) {
   static const Formula kTaint([](Value x) { return taint(x); });
+  if (checker::is_on) checker::note_overflow_test();
   if (tensors.empty()) return ones({}, {DType::kBool});
   const DeviceId device = tensors.front().device();
   if (has_saturated(device)) return zeros({}, {DType::kBool, device});

@@ -19,6 +19,10 @@ COMMANDS = {
         "                  (script.py | -m module | -c code) [args ...]",
         "runs a PyTorch program unchanged: `import torch` gives Trivet, in child processes too",
     ),
+    "check": (
+        "[options of run] [--steps N] [--json FILE] [--html FILE] script.py [args ...]",
+        "runs a program's first steps, and names the lines where its device goes wrong",
+    ),
     "inspect": (
         "[--graph] FILE",
         "lists what a .ckpt, .pt, .safetensors, .mindir or .onnx file holds",
@@ -42,6 +46,11 @@ options of `run`, under which arguments, streams and the exit status are as unde
   --profile FILE
               write a trace for Perfetto when the program ends, and list its slowest ops
   --strict    make it an error if an op on an accelerator would have to run on the host
+
+options of `check`, which fails if a call diverges from the CPU's result or makes a NaN:
+  --steps N   end the program when an optimizer has made N steps; 3 by default
+  --json FILE, --html FILE
+              also write the report for programs, or as a page with a plot of the errors
 
   -h, --help  show this help, or that of a command
   --version   show the version"""

@@ -13,6 +13,8 @@ from types import ModuleType
 TORCH_VERSION = "2.13.0"
 MINDSPORE_VERSION = "2.10.0"
 MINDTORCH_VERSION = "0.4.0"
+CHECK_VARIABLE = "TRIVET_CHECK_FOLDER"
+STEPS_VARIABLE = "TRIVET_CHECK_STEPS"
 DEVICE_VARIABLE = "TRIVET_DEVICE"
 MODE_VARIABLE = "TRIVET_MODE"
 PROFILE_VARIABLE = "TRIVET_PROFILE"
@@ -58,6 +60,8 @@ class PackageLoader(SourceFileLoader):
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
+        if os.environ.get(CHECK_VARIABLE):
+            import_module("trivet.check.session").start()
         if device := os.environ.get(DEVICE_VARIABLE):
             import_module("trivet.accelerator._choice").redirect(device)
         if os.environ.get(TRANSFER_VARIABLE) == "1":

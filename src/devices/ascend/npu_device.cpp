@@ -220,6 +220,18 @@ class NpuDevice final : public Device {
     return std::nullopt;
   }
 
+  FactorFormat factor_format(const Call& call) const override {
+    const auto* matmul = std::get_if<MatmulCall>(&call);
+    const auto* convolution = std::get_if<ConvolutionCall>(&call);
+    std::optional<int8_t> math;
+    if (matmul != nullptr && matmul->output.dtype == DType::kFloat32) math = cube_math().matmul;
+    if (convolution != nullptr && convolution->output.dtype == DType::kFloat32) {
+      math = cube_math().convolution;
+    }
+    if (!math || math == ACL_CUBE_KEEP_DTYPE) return FactorFormat::kAsStored;
+    return math == ACL_CUBE_USE_HF32 ? FactorFormat::kElevenBits : FactorFormat::kFloat16;
+  }
+
   void synchronize() override { card_.synchronize(); }
 
   void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) override {

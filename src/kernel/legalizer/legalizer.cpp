@@ -7,10 +7,12 @@
 #include "base/scoped_value.h"
 #include "kernel/accelerators.h"
 #include "kernel/channels_last.h"
+#include "kernel/checker/checker.h"
 #include "kernel/legalizer/rewrite_log.h"
 #include "kernel/legalizer/rewrites.h"
 #include "kernel/pending_work.h"
 #include "kernel/submit.h"
+#include "tensor/modes.h"
 
 namespace trivet {
 namespace {
@@ -185,7 +187,8 @@ void replace(const Call& call, const Refusal& refusal, DeviceId device, bool is_
     }
   }
   count_host_fallback(call, refusal, device);
-  run_on_host(call);
+  const auto run = [&] { run_on_host(call); };
+  checker::is_on ? checker::check_replaced(call, run) : run();
 }
 
 // An accelerator gives some number for an integer over zero. A divisor of the host's can be
@@ -216,8 +219,11 @@ bool legalize(const Device& device, Call& call, const CallOperands& operands) {
   std::optional<Refusal> refusal = check_limits(device.limits(), call, operands);
   const bool is_foreseen = refusal.has_value();
   if (!refusal) refusal = device.declines(call);
-  if (refusal) replace(call, *refusal, operands.outputs[0]->device(), is_foreseen);
-  return refusal.has_value();
+  if (!refusal) return false;
+  const auto run = [&] { replace(call, *refusal, operands.outputs[0]->device(), is_foreseen); };
+  // Recorded calls are checked when they run.
+  checker::is_on && !thread_modes.recording ? checker::check_replaced(call, run) : run();
+  return true;
 }
 
 bool is_legal(Call call) {

@@ -9,6 +9,7 @@
 
 #include "devices/cpu/kernels.h"
 #include "kernel/device.h"
+#include "kernel/formula.h"
 #include "kernel/legalizer/rewrites.h"
 
 namespace trivet {
@@ -19,6 +20,8 @@ struct Settings {
   bool is_hidden = false;   // the table is not published, and shows only in refusals
   bool is_vague = false;    // refusals do not tell which limit
   std::string faulty_kind;  // of call; as on a card, the fault shows at each later wait
+  // Planted mistakes: an opcode that runs as another, and a factor on a kind of call's results.
+  std::map<std::string, std::string, std::less<>> wrong;
 };
 Settings settings;
 std::map<std::string, int64_t, std::less<>> seen;
@@ -34,6 +37,29 @@ void enter() {
 }
 
 void note_most(const char* what, int64_t value) { seen[what] = std::max(seen[what], value); }
+
+Opcode opcode_named(std::string_view name) {
+  auto opcode = Opcode::kNeg;
+  while (info(opcode).name != name) opcode = static_cast<Opcode>(static_cast<int>(opcode) + 1);
+  return opcode;
+}
+
+void run_with_mistakes(Call& call) {
+  Program program;
+  if (const legalizer::ProgramParts parts{call}; parts && !settings.wrong.empty()) {
+    program = *std::exchange(*parts.program, &program);
+    for (Instruction& instruction : program.instructions) {
+      const auto other = settings.wrong.find(info(instruction.opcode).name);
+      if (other != settings.wrong.end()) instruction.opcode = opcode_named(other->second);
+    }
+  }
+  std::visit([](const auto& kind) { cpu::run(kind); }, call);
+  const auto factor = settings.wrong.find(kind_name(call));
+  if (factor == settings.wrong.end()) return;
+  const Operand result = *CallOperands(call).outputs[0];
+  const Formula scale = formula_of([](Value x, Value by) { return x * by; });
+  cpu::run(MapCall{&scale.program(result.dtype), {result, std::stod(factor->second)}, {result}});
+}
 
 class LimitedDevice final : public Device, public Allocator {
  public:
@@ -81,7 +107,7 @@ class LimitedDevice final : public Device, public Allocator {
       }
       operand->storage = borrowed;
     }
-    std::visit([](const auto& kind) { cpu::run(kind); }, call);
+    run_with_mistakes(call);
     return std::nullopt;
   }
 
@@ -163,6 +189,8 @@ void configure(const char* text) {
       (field == "hidden" ? settings.is_hidden : settings.is_vague) = value == "True";
     } else if (row == "faults") {
       settings.faulty_kind = value;
+    } else if (row == "wrong") {
+      settings.wrong[field] = value;
     } else if (row == "opcodes") {
       OpcodeSet& opcodes = field == "float32"   ? limits.float32_opcodes
                            : field == "float64" ? limits.float64_opcodes

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import trivet
-from trivet import _C
+from trivet import _C, check
 
 from ... import _checks
 from ...common.dtype import float32, int32
@@ -112,6 +112,14 @@ class Optimizer(Cell):
         for index, each in enumerate(members):
             alike.setdefault((id(each.rate), id(each.decay), each.is_decayed), []).append(index)
         self._alike = list(alike.values())
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if check.running is None:
+            return super().__call__(*args, **kwargs)
+        check.running.before_step(self)
+        result = super().__call__(*args, **kwargs)
+        check.running.after_step(self)
+        return result
 
     def _as_decay(self, given: Any) -> Any:
         """It is added to gradients that are still scaled."""

@@ -1,0 +1,86 @@
+"""The check of one process: it counts optimizer steps, ends the program, and leaves a record."""
+
+import atexit
+import contextlib
+import os
+import pickle
+from collections import Counter
+from typing import NoReturn
+
+from .. import _C, check
+from ..compat import finder
+from ..optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
+from .findings import read_record
+
+# Halving takes the highest usual loss scale, 2**32, down to one in fewer steps than this.
+MOST_SKIPPED_STEPS = 40
+
+
+class Session:
+    def __init__(self, folder: str, steps: int) -> None:
+        self.process = os.getpid()
+        self.path = os.path.join(folder, str(self.process))
+        self.steps = steps
+        self.steps_of: Counter[int] = Counter()
+        self.optimizers: dict[int, object] = {}  # held, so that no other takes their ids
+        self.overflow_tests = 0  # since the last step
+        self.ending: str | None = None
+
+    def before_step(self, optimizer: object, *_: object) -> None:
+        """Ending here, and not after the last step, lets that iteration's other optimizers run."""
+        if self.steps_of[id(optimizer)] >= self.steps:
+            self.end_program("steps")
+
+    def after_step(self, optimizer: object, *_: object) -> None:
+        self.optimizers[id(optimizer)] = optimizer
+        self.steps_of[id(optimizer)] += 1
+        self.overflow_tests = 0
+        _C.flush()
+        _C.end_checked_step()
+        self.save()  # in case the process dies
+
+    def count_overflow_test(self) -> None:
+        self.overflow_tests += 1
+        if self.overflow_tests > MOST_SKIPPED_STEPS:
+            self.end_program("skipped steps")
+
+    def end_program(self, ending: str) -> None:
+        if os.getpid() == self.process:
+            self.finish(ending)
+            raise SystemExit(0)
+
+    def finish(self, ending: str = "exit") -> None:
+        if self.ending is None and os.getpid() == self.process:
+            self.ending = ending
+            try:
+                _C.flush()
+            finally:
+                _C.stop_check()
+                self.save()
+
+    def save(self) -> None:
+        if os.getpid() != self.process:
+            return
+        # The folder is gone if this process has outlived the command.
+        with contextlib.suppress(FileNotFoundError):
+            with open(f"{self.path}.new", "wb") as file:
+                pickle.dump(read_record(self.ending), file)
+            os.replace(f"{self.path}.new", f"{self.path}.record")
+
+
+def start() -> None:
+    session = Session(os.environ[finder.CHECK_VARIABLE], int(os.environ[finder.STEPS_VARIABLE]))
+    check.running = session
+    register_optimizer_step_pre_hook(session.before_step)
+    register_optimizer_step_post_hook(session.after_step)
+    atexit.register(session.finish)
+    exit_at_once = os._exit
+
+    def finish_and_exit(status: int) -> NoReturn:
+        try:
+            session.finish()
+        finally:
+            exit_at_once(status)
+
+    os._exit = finish_and_exit
+    _C.start_check(session.count_overflow_test)
