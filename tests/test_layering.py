@@ -8,11 +8,13 @@ import pytest
 SOURCE = Path(__file__).parents[1] / "src"
 # A folder may include those before it.
 CORE = ["base", "tensor", "kernel", "graph", "autograd", "ops", "model", "devices"]
-ORDER = [*CORE, "infer", "python"]
+ORDER = [*CORE, "infer", "crash", "python"]
 FOLDERS = sorted(path.name for path in SOURCE.iterdir() if path.is_dir())
 
 
 def visible_from(folder):
+    if folder == "crash":  # it is loaded without the library
+        return {"crash"}
     if folder == "devices":
         return {"base", "tensor", "kernel", "devices"}
     return set(ORDER[: ORDER.index(folder) + 1])

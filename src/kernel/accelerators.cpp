@@ -10,12 +10,14 @@
 #include <cctype>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 
 #include "base/long_call.h"
 #include "kernel/device_timing.h"
 #include "kernel/legalizer/legalizer.h"
 #include "kernel/pending_work.h"
+#include "kernel/versions.h"
 
 namespace trivet {
 namespace {
@@ -56,6 +58,7 @@ constexpr int kMostIndices = 128;
 struct DevicesOfType {
   Device* builtin = nullptr;
   std::atomic<Backend*> backend = nullptr;
+  std::atomic<const char*> versions = nullptr;
   std::atomic<State> state = State::kOpen;
   std::array<std::atomic<Accelerator*>, kMostIndices> opened{};
 };
@@ -84,7 +87,8 @@ void disown_after_fork() {
   }
 }
 
-std::string library_path(DeviceType type) {
+// Nothing if this build has no such back end.
+std::optional<std::string> library_path(DeviceType type) {
   std::string variable = fmt::format("TRIVET_{}_LIBRARY", name_of(type));
   for (char& letter : variable) letter = static_cast<char>(std::toupper(letter));
   if (const char* path = std::getenv(variable.c_str())) return path;
@@ -94,19 +98,36 @@ std::string library_path(DeviceType type) {
   const std::string_view own_path = self.dli_fname;
   const std::string path =
       fmt::format("{}libtrivet_{}.so", own_path.substr(0, own_path.rfind('/') + 1), name_of(type));
-  TRIVET_CHECK(access(path.c_str(), F_OK) == 0,
-               "Trivet has no back end for the device '{}'. To run this program on the CPU as it "
-               "is, use `trivet run --device cpu`",
-               name_of(type));
-  return path;
+  return access(path.c_str(), F_OK) == 0 ? std::optional(path) : std::nullopt;
+}
+
+std::vector<Version> versions_under(void* library) {
+  std::vector<Version> versions;
+  void* entry = library != nullptr ? dlsym(library, "trivet_list_versions") : nullptr;
+  if (entry != nullptr) reinterpret_cast<decltype(&trivet_list_versions)>(entry)(versions);
+  return versions;
+}
+
+void note_versions(DeviceType type, void* library) {
+  std::string line;
+  for (const auto& [component, number] : versions_under(library)) {
+    line += fmt::format("{}{} {}", line.empty() ? "" : ", ", component, number);
+  }
+  if (!line.empty()) devices_of(type).versions = strdup(line.c_str());
 }
 
 Backend* load_backend(DeviceType type) {
-  void* library = dlopen(library_path(type).c_str(), RTLD_NOW | RTLD_LOCAL);
+  const std::optional<std::string> path = library_path(type);
+  TRIVET_CHECK(path,
+               "Trivet has no back end for the device '{}'. To run this program on the CPU as it "
+               "is, use `trivet run --device cpu`",
+               name_of(type));
+  void* library = dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = library != nullptr ? dlsym(library, "trivet_open_backend") : nullptr;
   TRIVET_CHECK(entry != nullptr, "cannot load the back end for the device '{}': {}", name_of(type),
                dlerror());
   Backend* backend = reinterpret_cast<decltype(&trivet_open_backend)>(entry)();
+  note_versions(type, library);
   pthread_atfork(nullptr, nullptr, disown_after_fork);
   // Registered after the driver's load, so that it runs before the destructors of that time.
   std::atexit(shut_down_accelerators);
@@ -216,6 +237,15 @@ int device_count(DeviceType type) {
     return 0;
   }
 }
+
+std::optional<std::vector<Version>> backend_versions(DeviceType type) {
+  const std::optional<std::string> path = library_path(type);
+  if (!path) return std::nullopt;
+  device_count(type);  // a driver that has started knows its version best
+  return versions_under(dlopen(path->c_str(), RTLD_NOW | RTLD_LOCAL));
+}
+
+const char* versions_in_use(DeviceType type) { return devices_of(type).versions; }
 
 std::vector<DeviceId> open_accelerators() {
   std::vector<DeviceId> found;

@@ -74,6 +74,7 @@ void bind_accelerators(nb::module_& module) {
 
   nb::class_<DeviceProperties>(module, "DeviceProperties")
       .def_ro("name", &DeviceProperties::name)
+      .def_ro("is_simulated", &DeviceProperties::is_simulated)
       .def_ro("total_bytes", &DeviceProperties::total_bytes)
       .def_ro("free_bytes", &DeviceProperties::free_bytes);
   module.def("device_properties",

@@ -2,6 +2,7 @@
 
 #include "python/accelerators.h"
 #include "python/checker.h"
+#include "python/diagnostics.h"
 #include "python/profiler.h"
 #include "python/source_lines.h"
 
@@ -16,7 +17,7 @@ NB_MODULE(_C, module) {
         bind_hooks,        bind_autograd,  bind_autocast,     bind_graph,
         bind_files,        bind_model,     bind_tracing,      bind_onnx,
         bind_legalizer,    bind_settings,  bind_accelerators, bind_profiler,
-        bind_source_lines, bind_checker}) {
+        bind_source_lines, bind_checker,   bind_diagnostics}) {
     bind(module);
   }
 }

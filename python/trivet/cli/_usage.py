@@ -28,6 +28,10 @@ COMMANDS = {
         "lists what a .ckpt, .pt, .safetensors, .mindir or .onnx file holds",
     ),
     "convert": ("[--key KEY] IN OUT", "rewrites weights among .ckpt, .pt and .safetensors"),
+    "doctor": (
+        "[--json] [--simulate CHIP] [--against FILE | --selftest [DEVICE] [--only TEXT]]",
+        "describes this machine, compares it with another, or tests a device",
+    ),
 }
 
 USAGE = "usage: " + "\n       ".join(f"trivet {name} {use}" for name, (use, _) in COMMANDS.items())

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "kernel/versions.h"
 
 namespace trivet::ascend {
 namespace {
@@ -21,6 +22,7 @@ struct Libraries {
   std::vector<void*> handles;  // never closed: CANN does not survive that
   bool owns_runtime = false;   // unless another framework in this process came first
   bool owns_operators = false;
+  std::string release;  // as the loaded library reports it
   std::string failure;  // for good, since CANN cannot start again once it is finalized
 };
 
@@ -49,17 +51,27 @@ std::string cann_home() {
   return kDefaultHome;
 }
 
-// As the installer recorded it, or empty.
-std::string installed_release(const std::string& home) {
-  constexpr std::string_view kKey = "version=";
-  utsname system{};
-  uname(&system);
-  std::ifstream file(
-      fmt::format("{}/{}-linux/ascend_toolkit_install.info", home, std::string(system.machine)));
+// From a file of the installer's, with lines of "key=value". Empty if either is missing.
+std::string recorded(const std::string& path, std::string_view key) {
+  const std::string start = fmt::format("{}=", key);
+  std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
-    if (line.starts_with(kKey)) return line.substr(kKey.size());
+    if (line.starts_with(start)) return line.substr(start.size());
   }
   return "";
+}
+
+std::string installed_release(const std::string& home) {
+  utsname system{};
+  uname(&system);
+  return recorded(
+      fmt::format("{}/{}-linux/ascend_toolkit_install.info", home, std::string(system.machine)),
+      "version");
+}
+
+std::string installed_driver() {
+  const std::string root = recorded("/etc/ascend_install.info", "Driver_Install_Path_Param");
+  return recorded((root.empty() ? "/usr/local/Ascend" : root) + "/driver/version.info", "Version");
 }
 
 // As the loaded library reports it, or empty.
@@ -137,7 +149,8 @@ int start_cann() {
   state.handles = is_simulated() ? load_simulator() : load_cann();
   try {
     state.owns_runtime = initialized("aclInit", TRIVET_CANN(aclInit)(nullptr));
-    check_release(loaded_release());
+    state.release = loaded_release();
+    check_release(state.release);
     state.owns_operators = initialized("aclnnInit", TRIVET_CANN(aclnnInit)(nullptr));
     return count_cards();
   } catch (const Error& error) {
@@ -186,3 +199,14 @@ void check(const char* function, aclError status) {
 }
 
 }  // namespace trivet::ascend
+
+void trivet::trivet_list_versions(std::vector<Version>& versions) {
+  using namespace ascend;
+  const auto add = [&](const char* component, const std::string& number) {
+    if (!number.empty()) versions.push_back({component, number});
+  };
+  const std::string& release = libraries().release;
+  if (is_simulated()) return add("simulated CANN", release);
+  add("CANN", release.empty() ? installed_release(cann_home()) : release);
+  add("driver", installed_driver());
+}

@@ -1,4 +1,4 @@
-"""Installs the import finder in each interpreter that `trivet run` starts, directly or not."""
+"""Installs the import finder and the crash report in each interpreter under `trivet run`."""
 
 import os
 import sys
@@ -6,14 +6,15 @@ from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
 HERE = os.path.dirname(__file__)
+PACKAGE = os.path.dirname(os.path.dirname(HERE))
 
 
-def install_finder() -> None:
-    # Loaded as a lone file, since importing it from its package would import all of Trivet.
-    finder = ModuleType("trivet.compat.finder")
-    finder.__file__ = os.path.join(os.path.dirname(HERE), "finder.py")
-    SourceFileLoader(finder.__name__, finder.__file__).exec_module(finder)
-    sys.meta_path.insert(0, finder.Finder())
+def load_alone(name: str) -> ModuleType:
+    """One of Trivet's modules. Importing it from its package would import all of Trivet."""
+    module = ModuleType(f"trivet.{name}")
+    module.__file__ = os.path.join(PACKAGE, *name.split(".")) + ".py"
+    SourceFileLoader(module.__name__, module.__file__).exec_module(module)
+    return module
 
 
 def make_way_for_the_users_sitecustomize() -> None:
@@ -28,5 +29,6 @@ def make_way_for_the_users_sitecustomize() -> None:
         sys.modules.setdefault(__name__, own)  # the import in progress expects an entry
 
 
-install_finder()
+sys.meta_path.insert(0, load_alone("compat.finder").Finder())
+load_alone("_crash_report").install()
 make_way_for_the_users_sitecustomize()
