@@ -104,11 +104,14 @@ from .version import __version__
 half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
 cfloat, cdouble = complex64, complex128
+legacy_contiguous_format = contiguous_format
 newaxis = None
 
 __getattr__ = _lazy.importer(
     __name__,
     {
+        "_checks": ["_assert_async", "_check", "_check_*"],
+        "accelerator": ["Event", "Stream", "get_device_module"],
         "amp": ["autocast", "GradScaler"],
         "compiler": ["compile", "explain"],
         "serialization": ["save", "load"],

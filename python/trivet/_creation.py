@@ -35,6 +35,8 @@ def frombuffer(
 def _shared(obj: Any, dtype: _C.dtype | None) -> Tensor | None:
     if isinstance(obj, Tensor):
         return obj
+    if isinstance(obj, _C.UntypedStorage):
+        return obj._as_tensor(dtype or _C.get_default_dtype())
     if _C.is_ndarray(obj):
         return _C.from_numpy(obj)
     if hasattr(obj, "__dlpack__") or type(obj).__name__ == "PyCapsule":

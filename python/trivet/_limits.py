@@ -7,6 +7,17 @@ from typing import Any
 from . import _C
 
 _FRACTION_BITS = {_C.float16: 10, _C.bfloat16: 7, _C.float32: 23, _C.float64: 52}
+# Trivet lacks these, but libraries ask for their ranges at import. Each has its fraction bits, its
+# largest number and its lowest exponent.
+_FLOAT8 = {"torch.float8_e4m3fn": (3, 448.0, -6), "torch.float8_e5m2": (2, 57344.0, -14)}
+
+
+def _format_of(dtype: _C.dtype) -> tuple[int, float, int]:
+    if not dtype.is_floating_point:
+        raise TypeError(f"finfo needs a floating-point dtype, got {dtype}; use iinfo")
+    fraction_bits = _FRACTION_BITS[dtype]
+    highest_exponent = 2 ** (8 * dtype.itemsize - fraction_bits - 2) - 1
+    return fraction_bits, (2 - 2.0**-fraction_bits) * 2.0**highest_exponent, 1 - highest_exponent
 
 
 class _Limits:
@@ -30,16 +41,14 @@ class finfo(_Limits):
     _SHOWN = ("resolution", "min", "max", "eps", "smallest_normal", "tiny")
 
     def __init__(self, type: Any = None) -> None:
-        dtype = _C.get_default_dtype() if type is None else _C.promote_types(type, type).to_real()
-        if not dtype.is_floating_point:
-            raise TypeError(f"finfo needs a floating-point dtype, got {dtype}; use iinfo")
+        dtype = _C.get_default_dtype() if type is None else type
+        if repr(dtype) not in _FLOAT8:
+            dtype = _C.promote_types(dtype, dtype).to_real()
+        fraction_bits, self.max, lowest_exponent = _FLOAT8.get(repr(dtype)) or _format_of(dtype)
         super().__init__(dtype)
-        fraction_bits = _FRACTION_BITS[dtype]
-        highest_exponent = 2 ** (self.bits - fraction_bits - 2) - 1
         self.eps = 2.0**-fraction_bits
-        self.max = (2 - self.eps) * 2.0**highest_exponent
         self.min = -self.max
-        self.tiny = self.smallest_normal = 2.0 ** (1 - highest_exponent)
+        self.tiny = self.smallest_normal = 2.0**lowest_exponent
         decimal_digits = len(str(2**fraction_bits)) - 1
         self.resolution = 10.0**-decimal_digits
 

@@ -1,6 +1,8 @@
 """Storages with an element type, which is how files and pickles describe a tensor's memory."""
 
 import io
+import mmap
+import os
 from typing import Any
 
 import trivet
@@ -161,6 +163,23 @@ def _from_bytes(data: bytes, dtype: trivet.dtype) -> TypedStorage:
     untyped = UntypedStorage(len(data))
     memoryview(untyped)[:] = data
     return TypedStorage(wrap_storage=untyped, dtype=dtype)
+
+
+def _map_file(
+    filename: str | os.PathLike[str], shared: bool = False, nbytes: int = 0
+) -> UntypedStorage:
+    """`UntypedStorage.from_file`. If `shared`, writes reach the file, which is made or grown."""
+    if nbytes == 0:
+        return UntypedStorage()
+    with open(filename, "a+b" if shared else "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size < nbytes:
+            if not shared:
+                raise RuntimeError(f"from_file: {filename} has {size} bytes, fewer than {nbytes}")
+            file.truncate(nbytes)
+        access = mmap.ACCESS_WRITE if shared else mmap.ACCESS_COPY
+        memory = mmap.mmap(file.fileno(), nbytes, access=access)
+    return trivet.frombuffer(memory, dtype=trivet.uint8).untyped_storage()
 
 
 def _load_from_bytes(data: bytes) -> Any:

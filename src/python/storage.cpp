@@ -1,6 +1,7 @@
 #include "python/storage.h"
 
 #include "kernel/host.h"
+#include "kernel/submit.h"
 #include "python/module.h"
 #include "python/tensor_object.h"
 #include "python/values.h"
@@ -46,6 +47,26 @@ Tensor as_tensor(const StorageObject& self, nb::handle dtype_object) {
   return Tensor(Operand{self.storage, dtype, 0, {self.storage->bytes() / size_of(dtype)}, {1}});
 }
 
+// A copy, where PyTorch gives a view. Weights that are cut from a mapped file then own their
+// memory, so graph mode can defer their calls, and they outlive a change to the file.
+StorageObject slice_of(const StorageObject& self, const nb::slice& slice) {
+  const auto [start, stop, step, length] = slice.compute(self.storage->bytes());
+  TRIVET_CHECK(step == 1, "a storage's slice must have a step of 1, got {}", step);
+  const Operand bytes{self.storage, DType::kUInt8, start, {static_cast<int64_t>(length)}, {1}};
+  return {contiguous_copy(bytes, DType::kUInt8).storage};
+}
+
+int64_t byte_at(const StorageObject& self, int64_t index) {
+  const int64_t bytes = self.storage->bytes();
+  TRIVET_CHECK_INDEX(-bytes <= index && index < bytes,
+                     "index {} is out of range for a storage of {} bytes", index, bytes);
+  return read_scalar({self.storage, DType::kUInt8, (index + bytes) % bytes, {}, {}}).to_int();
+}
+
+nb::object from_file(const nb::args& positional, const nb::kwargs& keywords) {
+  return nb::module_::import_("trivet.storage").attr("_map_file")(*positional, **keywords);
+}
+
 uintptr_t address_of(const Ref<Storage>& storage, int64_t offset) {
   if (storage->device().is_meta() || storage->bytes() == 0) return 0;
   return reinterpret_cast<uintptr_t>(escape(storage)) + offset;
@@ -84,6 +105,9 @@ void bind_storage(nb::module_& module) {
       .def("nbytes", bytes)
       .def("size", bytes)
       .def("__len__", bytes)
+      .def("__getitem__", slice_of)
+      .def("__getitem__", byte_at)
+      .def_static("from_file", from_file)
       .def("element_size", [](Self /*self*/) { return 1; })
       .def("untyped", [](nb::handle self) { return nb::borrow(self); })
       .def("data_ptr", [](Self self) { return address_of(self.storage, 0); })

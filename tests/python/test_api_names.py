@@ -104,7 +104,7 @@ NAMES = {
     "utils.model_zoo": "load_url",
 }
 # Programs probe for these, so they must be missing until they work.
-ABSENT = ["distributed"]
+ABSENT = ["distributed.init_process_group"]
 
 
 def resolves(path):
@@ -123,4 +123,4 @@ def test_names_resolve(holder):
 
 @pytest.mark.parametrize("name", ABSENT)
 def test_unfinished_name_is_absent(name):
-    assert not hasattr(trivet, name)
+    assert not resolves(f"trivet.{name}")

@@ -104,6 +104,30 @@ def test_torch_is_trivet(tmp_path):
     ]
 
 
+def test_a_missing_name_is_said_to_be_lacking(tmp_path):
+    lines = run_program(
+        tmp_path,
+        """
+        import torch
+        for statement in [
+            "torch.nn.functional.nothing",
+            "torch.optim.lr_scheduler.Nothing",
+            "torch._C._nothing",
+            "from torch.nn import Nothing",
+            "from torch.onnx.symbolic_helper import nothing",
+            "torch.ao.quantization.QuantStub()",
+            "torch.ops.aten.nothing",
+        ]:
+            try:
+                exec(statement)
+            except Exception as error:
+                print(type(error).__name__, "Trivet lacks" in str(error))
+        """,
+    )
+    kinds = ["Attribute"] * 3 + ["Import"] * 2 + ["NotImplemented", "Attribute"]
+    assert lines == [f"{kind}Error True" for kind in kinds]
+
+
 def test_children_get_trivet_and_the_device(tmp_path):
     lines = run_program(
         tmp_path,

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from types import ModuleType
 
 from .. import _C
 from ..types import Device
 from . import _choice
+from ._streams import Event as Event
+from ._streams import Stream as Stream
 from ._streams import current_stream, set_stream
 from .memory import (
     empty_cache,
@@ -54,6 +58,14 @@ def current_accelerator(check_available: bool = False) -> _C.device | None:
     if not is_available():
         return None
     return _C.device("npu" if _choice.resolve().type == "npu" else "cuda")
+
+
+def get_device_module(device: Device = None) -> ModuleType:
+    """Such as `trivet.cuda`. By default it is the accelerator's, or else the CPU's."""
+    kind = _C.device(device or current_accelerator() or "cpu").type
+    if kind not in ("cpu", "cuda", "mps", "npu", "xpu"):
+        raise RuntimeError(f"the device '{kind}' has no module")
+    return import_module(f"trivet.{kind}")
 
 
 def current_device_index() -> int:

@@ -55,11 +55,37 @@ def to_torch(module: str) -> str:
     return _renamed(module, "trivet", "torch")
 
 
-class PackageLoader(SourceFileLoader):
+def _placeholders(module: str) -> dict[str, object] | None:
+    return import_module("trivet.compat.placeholders").NAMES.get(to_torch(module))
+
+
+def _complete(module: ModuleType) -> None:
+    """Adds the module's placeholders, and the error for a name that it lacks."""
+    fallback = import_module("trivet._lazy").importer(module.__name__, {})
+    for name, value in {**(_placeholders(module.__name__) or {}), "__getattr__": fallback}.items():
+        vars(module).setdefault(name, value)
+
+
+class SourceLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _complete(module)
+
+
+class PlaceholderLoader:
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Leaves it to Python."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        _complete(module)
+
+
+class PackageLoader(SourceLoader):
     """Loads Trivet itself, and then applies the options of `trivet run`."""
 
     def exec_module(self, module: ModuleType) -> None:
         super().exec_module(module)
+        _complete(module._C)
         if os.environ.get(CHECK_VARIABLE):
             import_module("trivet.check.session").start()
         if device := os.environ.get(DEVICE_VARIABLE):
@@ -102,7 +128,14 @@ def _find_original(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
         return _find_package()
     if name in ALIASES.values():
         path = [os.path.join(PACKAGE, *name.split(".")[1:-1])]
-    return PathFinder.find_spec(name, path)
+    spec = PathFinder.find_spec(name, path)
+    if _is_inside(name, "trivet.compat"):
+        return spec
+    if spec is None and _placeholders(name) is not None:
+        return ModuleSpec(name, PlaceholderLoader(), is_package=True)  # type: ignore[arg-type]
+    if spec and isinstance(spec.loader, SourceFileLoader):
+        spec.loader = SourceLoader(name, spec.loader.path)
+    return spec
 
 
 def _is_importing() -> bool:
@@ -114,8 +147,8 @@ class Finder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name == "trivet":
-            return _find_package()
+        if _is_inside(name, "trivet"):
+            return _find_original(name, path)
         alias = next((alias for alias in ALIASES if _is_inside(name, alias)), None)
         if alias is None:
             return None

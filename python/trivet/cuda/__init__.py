@@ -44,6 +44,10 @@ def is_available() -> bool:
     return _choice.is_redirected()
 
 
+def is_current_stream_capturing() -> bool:
+    return False
+
+
 def _require() -> None:
     if not is_available():
         raise RuntimeError(

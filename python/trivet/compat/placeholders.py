@@ -1,0 +1,109 @@
+"""Parts of PyTorch's machinery that libraries import or call in passing, and that compute nothing.
+
+They exist only under `trivet run`. A name or a module that Trivet really has comes first.
+"""
+
+from contextlib import nullcontext
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+
+def _nothing(*args: Any, **kwargs: Any) -> None:
+    pass
+
+
+def _decorates_nothing(*args: Any, **kwargs: Any) -> Any:
+    return lambda function: function
+
+
+class _Lacking:
+    """A class with no instances: annotations and `isinstance` work, and a call is an error."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotImplementedError(f"Trivet lacks {cls.__name__}")
+
+
+def _lacking(*names: str) -> dict[str, Any]:
+    return {name: type(name, (_Lacking,), {}) for name in names}
+
+
+class DtypeThatTrivetLacks:
+    """An op that is given one raises a TypeError, which names this class."""
+
+    itemsize = 1
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return f"torch.{self.name}"
+
+
+_DTENSOR = _lacking(
+    "DTensor", "Partial", "Replicate", "Shard", "_StridedShard", "distribute_tensor"
+)
+_FSDP = _lacking(
+    "CPUOffloadPolicy",
+    "FSDPModule",
+    "FullyShardedDataParallel",
+    "MixedPrecisionPolicy",
+    "fully_shard",
+)
+_FUSER_SWITCHES = """
+    _jit_override_can_fuse_on_cpu _jit_override_can_fuse_on_gpu _jit_set_profiling_executor
+    _jit_set_profiling_mode _jit_set_texpr_fuser_enabled
+"""
+
+# The names of each module, which is made here if Trivet has none.
+NAMES: dict[str, dict[str, Any]] = {
+    # Keys of transformers' table of the dtypes that a file may hold.
+    "torch": {name: DtypeThatTrivetLacks(name) for name in ("float8_e4m3fn", "float8_e5m2")},
+    "torch._C": {
+        # PyTorch's usage statistics.
+        "_log_api_usage_once": _nothing,
+        # torchvision asks in order to take paths that are written for PyTorch's ONNX exporter.
+        "_get_tracing_state": _nothing,
+        # torchvision's autocast wrappers. Trivet's ops follow autocast themselves.
+        "DispatchKey": SimpleNamespace(AutocastCPU=1, AutocastCUDA=2, AutocastXPU=4),
+        "DispatchKeySet": int,
+        # They choose among TorchScript's optimizers, and a scripted function runs as it is.
+        **dict.fromkeys(_FUSER_SWITCHES.split(), _nothing),
+    },
+    # Annotations of code that replays CUDA graphs.
+    "torch.cuda": _lacking("CUDAGraph", "StreamContext"),
+    # torchvision imports it for shape functions, which only PyTorch's compiler calls.
+    "torch._custom_ops": {},
+    # It lets `vmap` index by a mapped number, which Trivet's `vmap` does anyway.
+    "torch._dynamo._trace_wrapped_higher_order_op": {"TransformGetItemToIndex": nullcontext},
+    # Libraries ask whether a tensor is a tracer's stand-in. None ever is.
+    "torch._subclasses": _lacking("FakeTensor"),
+    "torch.fx": _lacking("GraphModule", "Proxy"),
+    "torch.utils._python_dispatch": {"is_traceable_wrapper_subclass": lambda tensor: False},
+    # torchvision imports its quantized models along with the others.
+    "torch.ao": {},
+    "torch.ao.quantization": _lacking("DeQuantStub", "QuantStub"),
+    # Sharding, which transformers and accelerate import at once and use only if asked to.
+    "torch.distributed._composable": {},
+    "torch.distributed._composable.fsdp": _FSDP,
+    "torch.distributed._functional_collectives": _lacking(
+        "all_to_all_single_autograd", "wait_tensor"
+    ),
+    "torch.distributed.algorithms": {},
+    "torch.distributed.algorithms.join": _lacking("Join"),
+    "torch.distributed.fsdp": _FSDP,
+    "torch.distributed.tensor": _DTENSOR,
+    "torch.distributed.tensor._utils": _lacking("compute_local_shape_and_global_offset"),
+    "torch.distributed.tensor.placement_types": _DTENSOR,
+    # Libraries ask whether a model is wrapped in it.
+    "torch.nn.parallel": _lacking("DistributedDataParallel"),
+    # transformers imports it at once, and uses it only if asked to.
+    "torch.nn.attention": {},
+    "torch.nn.attention.flex_attention": {
+        "_DEFAULT_SPARSE_BLOCK_SIZE": 128,
+        **_lacking("AuxRequest", "BlockMask", "create_block_mask", "flex_attention"),
+    },
+    # Rules for PyTorch's ONNX exporter. Trivet's writes the ops that a function is made of.
+    "torch.onnx": {"register_custom_op_symbolic": _nothing},
+    "torch.onnx.symbolic_helper": {"parse_args": _decorates_nothing},
+    "torch.onnx.symbolic_opset11": {},
+}
