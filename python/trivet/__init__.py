@@ -5,7 +5,7 @@
 
 from math import e, inf, nan, pi
 
-from . import _C, _lazy, autograd, random, return_types, version
+from . import _C, _elsewhere, _lazy, autograd, random, return_types, version
 from ._autocast import (
     clear_autocast_cache,
     get_autocast_cpu_dtype,
@@ -65,8 +65,9 @@ from ._C import (
     uint64,
 )
 from ._creation import as_tensor, asarray, frombuffer, is_storage, is_tensor
-from ._functional import _assert, broadcast_shapes, tensordot, typename
+from ._functional import _assert, broadcast_shapes, einsum, histogramdd, tensordot, typename  # type: ignore[assignment]
 from ._limits import finfo, iinfo
+from ._norm import norm  # type: ignore[assignment]
 from ._printing import set_printoptions
 from ._selection import nonzero, unique, unique_consecutive
 from ._settings import (
@@ -106,6 +107,7 @@ short, int, long = int16, int32, int64
 cfloat, cdouble = complex64, complex128
 legacy_contiguous_format = contiguous_format
 newaxis = None
+legacy_contiguous_format = contiguous_format
 
 __getattr__ = _lazy.importer(
     __name__,
@@ -116,7 +118,11 @@ __getattr__ = _lazy.importer(
         "compiler": ["compile", "explain"],
         "serialization": ["save", "load"],
         "storage": ["*Storage"],
-        "linalg": ["det", "inverse", "logdet", "matrix_power", "pinverse", "slogdet"],
+        "linalg._older": _elsewhere.LINALG,
+        "signal._older": ["*_window"],
+        "signal._short_time": ["stft", "istft"],
+        "_low_level": _elsewhere.LOW_LEVEL,
+        "_absent": _elsewhere.ABSENT_VALUES,
         "utils.dlpack": ["to_dlpack"],
     },
 )

@@ -6,7 +6,8 @@ import builtins
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from . import _C, _printing, _selection, _tensor_types
+from . import _C, _absent, _elsewhere, _norm, _printing, _selection, _tensor_types
+from ._python_ops import method_from
 from .utils.hooks import RemovableHandle, add_hook
 
 _Self = TypeVar("_Self", bound="Tensor")
@@ -30,13 +31,11 @@ def _write_data(tensor: Tensor, data: Tensor) -> None:
     _C.internal.set_data(tensor, data)
 
 
-def _linalg_method(name: str) -> Callable[..., Any]:
-    def method(self: Tensor, *args: Any, **kwargs: Any) -> Any:
-        from . import linalg
-
-        return getattr(linalg, name)(self, *args, **kwargs)
-
-    return method
+def _map_in_place(function: Callable[..., Any], target: Tensor, *others: Tensor) -> Tensor:
+    if any(x.requires_grad for x in (target, *others)):
+        raise RuntimeError("a Python function of each element has no gradient: use detach() first")
+    columns = (x.expand_as(target).flatten().tolist() for x in (target, *others))
+    return target.copy_(target.new_tensor(list(map(function, *columns))).view(target.shape))
 
 
 def _copy_storage(storage: _C.UntypedStorage, memo: dict[Any, Any]) -> _C.UntypedStorage:
@@ -53,15 +52,14 @@ class Tensor(_C.TensorBase):
     __array_priority__ = 1000
 
     layout = _C.strided
-    is_sparse = is_quantized = is_nested = False
+    is_sparse = is_sparse_csr = is_quantized = is_nested = is_mkldnn = False
+    is_ipu = is_maia = is_mtia = is_vulkan = is_xla = False
     data = property(_read_data, _write_data)
 
-    det = _linalg_method("det")
-    inverse = _linalg_method("inverse")
-    logdet = _linalg_method("logdet")
-    matrix_power = _linalg_method("matrix_power")
-    pinverse = _linalg_method("pinverse")
-    slogdet = _linalg_method("slogdet")
+    istft = method_from("signal._short_time", "istft")
+    stft = method_from("signal._short_time", "stft")
+    narrow_copy = method_from("_low_level", "narrow_copy")
+    norm = _norm.norm  # type: ignore[assignment]
     nonzero = _selection.nonzero
     unique = _selection.unique
     unique_consecutive = _selection.unique_consecutive
@@ -147,6 +145,40 @@ class Tensor(_C.TensorBase):
     def is_npu(self) -> bool:
         return self.device.type == "npu"
 
+    def chalf(self, **options: Any) -> Tensor:
+        return self.to(_absent.chalf, **options)
+
+    def to_dense(self, dtype: Any = None, *, masked_grad: bool | None = None) -> Tensor:
+        return self.to(dtype=dtype)
+
+    def dense_dim(self) -> builtins.int:
+        return self.ndim
+
+    def sparse_dim(self) -> builtins.int:
+        return 0
+
+    def dim_order(self) -> tuple[builtins.int, ...]:
+        """The dims from the outermost in memory to the innermost."""
+        if self.is_contiguous():
+            return tuple(range(self.ndim))
+        strides = _C.empty_like(self, device="meta").stride()
+        return tuple(
+            sorted(range(self.ndim), key=lambda dim: (-strides[dim], self.shape[dim] == 1))
+        )
+
+    def apply_(self, callable: Callable[[Any], Any]) -> Tensor:
+        """Replaces each element by what a Python function makes of it."""
+        return _map_in_place(callable, self)
+
+    def map_(self, tensor: Tensor, callable: Callable[[Any, Any], Any]) -> Tensor:
+        return _map_in_place(callable, self, tensor)
+
+    def map2_(self, x: Tensor, y: Tensor, callable: Callable[[Any, Any, Any], Any]) -> Tensor:
+        return _map_in_place(callable, self, x, y)
+
+    def __rdiv__(self, other: Any) -> Tensor:
+        return self.__rtruediv__(other)
+
     def record_stream(self, stream: Any) -> None:
         """A device has one queue, so memory is never reused ahead of a call that needs it."""
 
@@ -231,6 +263,10 @@ class Tensor(_C.TensorBase):
         return _reduce_tensor(self, protocol)
 
 
+for _name in _elsewhere.LINALG_METHODS:
+    setattr(Tensor, _name, method_from("linalg._older", _name))
+for _name in _absent.METHODS:
+    setattr(Tensor, _name, _absent.AbsentMethod(_name))
 _C.set_tensor_class(Tensor)
 
 from . import autograd  # noqa: E402  (it needs Tensor)

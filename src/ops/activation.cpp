@@ -2,9 +2,11 @@
 
 #include <numbers>
 
+#include "ops/math.h"
 #include "ops/split.h"
 #include "ops/support/checks.h"
 #include "ops/support/layer_formulas.h"
+#include "ops/support/operators.h"
 #include "ops/view.h"
 
 namespace trivet {
@@ -130,7 +132,9 @@ TRIVET_POINTWISE_OP(silu, "silu(Tensor input) -> Tensor", functional, inplace) {
     const Value gate = fn::sigmoid(x);
     return fn::with_slope(x * gate, x, gate * fn::mul_add(x, 1 - gate, 1));
   };
-  return pointwise("Silu", kFloatingOnly, formula, input);
+  return pointwise("Silu", kFloatingOnly, formula, input).or_complex([](TensorList z) {
+    return z[0] * sigmoid(z[0]);
+  });
 }
 
 TRIVET_POINTWISE_OP(mish, "mish(Tensor input) -> Tensor", functional, inplace) {
@@ -159,7 +163,9 @@ TRIVET_POINTWISE_OP(logsigmoid, "logsigmoid(Tensor input) -> Tensor", functional
 }
 
 TRIVET_POINTWISE_OP(softsign, "softsign(Tensor input) -> Tensor", functional) {
-  return pointwise("Softsign", kToFloating, [](Value x) { return x / (1 + fn::abs(x)); }, input);
+  return pointwise(
+             "Softsign", kToFloating, [](Value x) { return x / (1 + fn::abs(x)); }, input)
+      .or_complex([](TensorList z) { return z[0] / (1 + abs(z[0])); });
 }
 
 TRIVET_POINTWISE_OP(hardsigmoid, "hardsigmoid(Tensor input) -> Tensor", functional, inplace) {
@@ -183,7 +189,9 @@ TRIVET_POINTWISE_OP(softshrink, "softshrink(Tensor input, float lambd=0.5) -> Te
 }
 
 TRIVET_POINTWISE_OP(tanhshrink, "tanhshrink(Tensor input) -> Tensor", functional) {
-  return pointwise("Tanhshrink", kToFloating, [](Value x) { return x - fn::tanh(x); }, input);
+  return pointwise(
+             "Tanhshrink", kToFloating, [](Value x) { return x - fn::tanh(x); }, input)
+      .or_complex([](TensorList z) { return z[0] - tanh(z[0]); });
 }
 
 TRIVET_POINTWISE_OP(glu, "glu(Tensor input, int dim=-1) -> Tensor", functional) {

@@ -1,5 +1,6 @@
 #include "ops/arithmetic.inc"
 
+#include "ops/copy.h"
 #include "ops/support/complex_forms.h"
 #include "ops/support/operators.h"
 
@@ -51,6 +52,19 @@ Pointwise bounded_above(const Tensor& input, const TensorOrScalar& high) {
     return fn::select(x <= bound, x, fn::min(x, bound));
   };
   return pointwise("Clamp", kPromote, lower, input, high);
+}
+
+// Euclid's algorithm, for as many steps as the slowest pair of 64-bit numbers takes.
+Value greatest_common_divisor(Value first, Value second) {
+  constexpr int kMostSteps = 92;
+  Value a = fn::abs(first);
+  Value b = fn::abs(second);
+  for (int step = 0; step < kMostSteps; ++step) {
+    const Value rest = fn::fmod(a, fn::select(b == 0, 1, b));
+    a = fn::select(b == 0, a, b);
+    b = rest;
+  }
+  return fn::abs(a);
 }
 
 }  // namespace
@@ -256,6 +270,37 @@ TRIVET_POINTWISE_OP(clamp_min, "clamp_min(Tensor input, Tensor|Scalar min) -> Te
 TRIVET_POINTWISE_OP(clamp_max, "clamp_max(Tensor input, Tensor|Scalar max) -> Tensor", function,
                     method, inplace) {
   return bounded_above(input, max);
+}
+
+TRIVET_OP(float_power, "float_power(Tensor|Scalar input, Tensor|Scalar exponent) -> Tensor",
+          function, method) {
+  TRIVET_CHECK_TYPE(input.is_tensor() || exponent.is_tensor(),
+                    "expected a tensor, got two numbers");
+  const DType dtype =
+      is_complex(promoted_dtype({input, exponent})) ? DType::kComplex128 : DType::kFloat64;
+  const auto widened = [&](const TensorOrScalar& x) {
+    return x.is_tensor() ? TensorOrScalar(to_dtype(x.tensor(), dtype)) : x;
+  };
+  return pow(widened(input), widened(exponent));
+}
+
+TRIVET_OP(float_power_, "float_power_(Tensor input, Tensor|Scalar exponent) -> Tensor", method) {
+  TRIVET_CHECK(real_dtype(input.dtype()) == DType::kFloat64,
+               "input must be float64 or complex128 to hold the result, got {}", input.dtype());
+  return pow_(input, exponent);
+}
+
+TRIVET_POINTWISE_OP(gcd, "gcd(Tensor input, Tensor other) -> Tensor", function, method, inplace) {
+  return pointwise(
+      "Gcd", kIntegralOnly, [](Value a, Value b) { return greatest_common_divisor(a, b); }, input,
+      other);
+}
+
+TRIVET_POINTWISE_OP(lcm, "lcm(Tensor input, Tensor other) -> Tensor", function, method, inplace) {
+  const auto multiple = [](Value a, Value b) {
+    return fn::abs(fn::trunc_div(a, fn::max(greatest_common_divisor(a, b), 1)) * b);
+  };
+  return pointwise("Lcm", kIntegralOnly, multiple, input, other);
 }
 
 }  // namespace trivet

@@ -10,6 +10,8 @@
 #include "ops/factory.h"
 #include "ops/indexing.h"
 #include "ops/reduce.h"
+#include "ops/scan.h"
+#include "ops/scatter.h"
 #include "ops/softmax.h"
 #include "ops/support/checks.h"
 #include "ops/support/loss_reduction.h"
@@ -210,6 +212,14 @@ Tensor probability_cross_entropy(const Tensor& input, const Tensor& target, cons
                        reduction);
 }
 
+// For the margin losses, which take one sample or a batch of them.
+Tensor rows_of_scores(const Tensor& input) {
+  TRIVET_CHECK(input.dim() == 0 || (input.dim() <= 2 && input.size(-1) > 0),
+               "input must have at most 2 dims and at least one class, got sizes {}",
+               input.sizes());
+  return input.dim() == 2 ? input : reshape(input, {1, -1});
+}
+
 }  // namespace
 
 TRIVET_OP(nll_loss,
@@ -257,12 +267,12 @@ TRIVET_OP(multi_margin_loss,
           functional, autocast(float32)) {
   const Reduction kind = parse_reduction(reduction);
   TRIVET_CHECK_VALUE(p == 1 || p == 2, "p must be 1 or 2, got {}", p);
-  TRIVET_CHECK(input.dim() == 1 || input.dim() == 2, "input must have 1 or 2 dims, got sizes {}",
-               input.sizes());
-  const Tensor scores = input.dim() == 1 ? unsqueeze(input, 0) : input;
+  const Tensor scores = rows_of_scores(input);
   TRIVET_CHECK(target.dim() <= 1 && target.numel() == scores.size(0),
                "target must have a label for each sample, got sizes {} for input {}",
                target.sizes(), input.sizes());
+  TRIVET_CHECK_VALUE(!weight.defined() || weight.dim() == 1,
+                     "weight must be a vector, got sizes {}", weight.sizes());
   check_class_weight(weight, scores);
   const Tensor labels = reshape(target, {scores.size(0), 1});
   const Tensor is_label = arange(scores.size(1), TensorOptions::like(labels)) == labels;
@@ -271,6 +281,33 @@ TRIVET_OP(multi_margin_loss,
   Tensor losses = mean(p == 2 ? shortfall * shortfall : shortfall, IntList{1});
   if (weight.defined()) losses = losses * gather(weight, 0, flatten(labels));
   return reduce_losses(reshape(losses, target.sizes()), kind);
+}
+
+// A row of `target` lists a sample's classes, up to the first negative number.
+TRIVET_OP(multilabel_margin_loss,
+          "multilabel_margin_loss(Tensor input, Tensor target, str reduction='mean') -> Tensor",
+          functional, autocast(float32)) {
+  const Reduction kind = parse_reduction(reduction);
+  const Tensor scores = rows_of_scores(input);
+  check_floating(input, "input");
+  TRIVET_CHECK(target.dtype() == DType::kInt64 &&
+                   (input.dim() == 2 ? target.sizes() == input.sizes()
+                                     : target.dim() <= 1 && target.numel() == input.numel()),
+               "target must be int64 with the input's sizes {}, got {} of sizes {}", input.sizes(),
+               target.dtype(), target.sizes());
+  const Tensor lists = reshape(target, scores.sizes());
+  const Tensor is_listed = cumsum(lists < 0, 1) == 0;
+  const Tensor labels = where(is_listed, lists, 0);
+  const Tensor is_label = scatter_add(zeros_like(labels), 1, labels, to_long(is_listed)) > 0;
+  const auto shortfall = [](Value own, Value other, Value listed, Value excluded) {
+    return fn::select(listed && !excluded, fn::relu(1 - own + other), 0);
+  };
+  const Tensor losses =
+      pointwise("MultilabelMarginLoss", kPromote, shortfall,
+                unsqueeze(gather(scores, 1, labels), 2), unsqueeze(scores, 1),
+                Unpromoted{unsqueeze(is_listed, 2)}, Unpromoted{unsqueeze(is_label, 1)})
+          .evaluate_sum({scores.size(0), 1, 1}, static_cast<double>(scores.size(1)));
+  return reduce_losses(reshape(losses, IntList(input.sizes()).first(input.dim() / 2)), kind);
 }
 
 }  // namespace trivet

@@ -118,25 +118,31 @@ TRIVET_OP(equal, "equal(Tensor input, Tensor other) -> bool", function, method) 
 }
 
 TRIVET_POINTWISE_OP(logical_not, "logical_not(Tensor input) -> Tensor", function, method, inplace) {
-  return pointwise("LogicalNot", kToBool, [](Value x) { return x == 0; }, input);
+  return pointwise(
+             "LogicalNot", kToBool, [](Value x) { return x == 0; }, input)
+      .or_complex([](TensorList z) { return z[0] == 0; });
 }
 
 TRIVET_POINTWISE_OP(logical_and, "logical_and(Tensor input, Tensor other) -> Tensor", function,
                     method, inplace) {
   return pointwise(
-      "LogicalAnd", kToBool, [](Value a, Value b) { return a != 0 && b != 0; }, input, other);
+             "LogicalAnd", kToBool, [](Value a, Value b) { return a != 0 && b != 0; }, input, other)
+      .or_complex([](TensorList z) { return (z[0] != 0) & (z[1] != 0); });
 }
 
 TRIVET_POINTWISE_OP(logical_or, "logical_or(Tensor input, Tensor other) -> Tensor", function,
                     method, inplace) {
   return pointwise(
-      "LogicalOr", kToBool, [](Value a, Value b) { return a != 0 || b != 0; }, input, other);
+             "LogicalOr", kToBool, [](Value a, Value b) { return a != 0 || b != 0; }, input, other)
+      .or_complex([](TensorList z) { return (z[0] != 0) | (z[1] != 0); });
 }
 
 TRIVET_POINTWISE_OP(logical_xor, "logical_xor(Tensor input, Tensor other) -> Tensor", function,
                     method, inplace) {
   return pointwise(
-      "LogicalXor", kToBool, [](Value a, Value b) { return (a != 0) != (b != 0); }, input, other);
+             "LogicalXor", kToBool, [](Value a, Value b) { return (a != 0) != (b != 0); }, input,
+             other)
+      .or_complex([](TensorList z) { return (z[0] != 0) != (z[1] != 0); });
 }
 
 TRIVET_POINTWISE_OP(bitwise_not, "bitwise_not(Tensor input) -> Tensor", function, method, inplace) {

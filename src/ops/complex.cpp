@@ -9,6 +9,7 @@
 #include "autograd/variable.h"
 #include "kernel/submit.h"
 #include "ops/copy.h"
+#include "ops/factory.h"
 #include "ops/math.h"
 #include "ops/support/checks.h"
 #include "ops/support/operators.h"
@@ -95,8 +96,21 @@ TRIVET_OP(polar, "polar(Tensor abs, Tensor angle) -> Tensor", function, autocast
 }
 
 // A copy, where PyTorch gives a lazy view.
-TRIVET_OP(conj, "conj(Tensor input) -> Tensor", function, method, alias(conj_physical)) {
+TRIVET_OP(conj, "conj(Tensor input) -> Tensor", function, method) {
   return is_complex(input.dtype()) ? complex(real(input), -imag(input)) : input;
+}
+
+TRIVET_OP(conj_physical, "conj_physical(Tensor input) -> Tensor", function, method, inplace) {
+  return conj(input);
+}
+
+// No tensor waits to be conjugated or negated.
+TRIVET_OP(is_conj, "is_conj(Tensor input) -> bool", function, method, alias(is_neg)) {
+  return false;
+}
+
+TRIVET_OP(isreal, "isreal(Tensor input) -> Tensor", function, method) {
+  return is_complex(input.dtype()) ? imag(input) == 0 : ones_like(input, {DType::kBool});
 }
 
 TRIVET_OP(resolve_conj, "resolve_conj(Tensor input) -> Tensor", function, method,

@@ -93,35 +93,56 @@ TRIVET_OP(to_cuda,
             memory_format);
 }
 
-TRIVET_OP(to_bool, "bool(Tensor input) -> Tensor", method) { return to_dtype(input, DType::kBool); }
-TRIVET_OP(to_byte, "byte(Tensor input) -> Tensor", method) {
-  return to_dtype(input, DType::kUInt8);
+TRIVET_OP(to_bool, "bool(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor", method) {
+  return to_dtype(input, DType::kBool, false, false, memory_format);
 }
-TRIVET_OP(to_char, "char(Tensor input) -> Tensor", method) { return to_dtype(input, DType::kInt8); }
-TRIVET_OP(to_short, "short(Tensor input) -> Tensor", method) {
-  return to_dtype(input, DType::kInt16);
+
+TRIVET_OP(to_byte, "byte(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor", method) {
+  return to_dtype(input, DType::kUInt8, false, false, memory_format);
 }
-TRIVET_OP(to_int, "int(Tensor input) -> Tensor", method) { return to_dtype(input, DType::kInt32); }
-TRIVET_OP(to_long, "long(Tensor input) -> Tensor", method) {
-  return to_dtype(input, DType::kInt64);
+
+TRIVET_OP(to_char, "char(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor", method) {
+  return to_dtype(input, DType::kInt8, false, false, memory_format);
 }
-TRIVET_OP(to_half, "half(Tensor input) -> Tensor", method) {
-  return to_dtype(input, DType::kFloat16);
+
+TRIVET_OP(to_short, "short(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor", method) {
+  return to_dtype(input, DType::kInt16, false, false, memory_format);
 }
-TRIVET_OP(to_bfloat16, "bfloat16(Tensor input) -> Tensor", method) {
-  return to_dtype(input, DType::kBFloat16);
+
+TRIVET_OP(to_int, "int(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor", method) {
+  return to_dtype(input, DType::kInt32, false, false, memory_format);
 }
-TRIVET_OP(to_float, "float(Tensor input) -> Tensor", method) {
-  return to_dtype(input, DType::kFloat32);
+
+TRIVET_OP(to_long, "long(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor", method) {
+  return to_dtype(input, DType::kInt64, false, false, memory_format);
 }
-TRIVET_OP(to_double, "double(Tensor input) -> Tensor", method) {
-  return to_dtype(input, DType::kFloat64);
+
+TRIVET_OP(to_half, "half(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor", method) {
+  return to_dtype(input, DType::kFloat16, false, false, memory_format);
 }
-TRIVET_OP(to_cfloat, "cfloat(Tensor input) -> Tensor", method) {
-  return to_dtype(input, DType::kComplex64);
+
+TRIVET_OP(to_bfloat16, "bfloat16(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor",
+          method) {
+  return to_dtype(input, DType::kBFloat16, false, false, memory_format);
 }
-TRIVET_OP(to_cdouble, "cdouble(Tensor input) -> Tensor", method) {
-  return to_dtype(input, DType::kComplex128);
+
+TRIVET_OP(to_float, "float(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor", method) {
+  return to_dtype(input, DType::kFloat32, false, false, memory_format);
+}
+
+TRIVET_OP(to_double, "double(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor",
+          method) {
+  return to_dtype(input, DType::kFloat64, false, false, memory_format);
+}
+
+TRIVET_OP(to_cfloat, "cfloat(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor",
+          method) {
+  return to_dtype(input, DType::kComplex64, false, false, memory_format);
+}
+
+TRIVET_OP(to_cdouble, "cdouble(Tensor input, *, MemoryFormat? memory_format=None) -> Tensor",
+          method) {
+  return to_dtype(input, DType::kComplex128, false, false, memory_format);
 }
 
 TRIVET_OP(copy_, "copy_(Tensor input, Tensor src, bool non_blocking=False) -> Tensor", method) {
@@ -158,6 +179,10 @@ TRIVET_OP(fill_, "fill_(Tensor input, Tensor|Scalar value) -> Tensor", function,
   run_fill(value.scalar(), distinct);
   if (tape) tape.record(input, [](const Backward& pass) { return Gradients{no_gradient(pass)}; });
   return input;
+}
+
+TRIVET_OP(fill, "fill(Tensor input, Tensor|Scalar value) -> Tensor", function) {
+  return fill_(clone(input), value);
 }
 
 TRIVET_OP(zero_, "zero_(Tensor input) -> Tensor", function, method) { return fill_(input, 0); }

@@ -16,10 +16,12 @@
 #include "ops/reduce.h"
 #include "ops/scan.h"
 #include "ops/scatter.h"
+#include "ops/search.h"
 #include "ops/support/along_dim.h"
 #include "ops/support/checks.h"
 #include "ops/support/host_values.h"
 #include "ops/support/operators.h"
+#include "ops/support/reduction.h"
 #include "ops/support/selection.h"
 #include "ops/view.h"
 
@@ -32,14 +34,17 @@ Tensor sum_by_bin(const Tensor& bins, const Tensor& weights, int64_t count) {
                 {count});
 }
 
-std::pair<double, double> histogram_range(const Tensor& input, double low, double high) {
-  if (low == high && input.numel() > 0) {
-    low = read_scalar(min_all(input).operand()).to_double();
-    high = read_scalar(max_all(input).operand()).to_double();
-  }
+std::pair<double, double> extremes_of(const Tensor& input) {
+  return {read_scalar(min_all(input).operand()).to_double(),
+          read_scalar(max_all(input).operand()).to_double()};
+}
+
+// A single point grows by `margin` on each side.
+std::pair<double, double> histogram_range(std::pair<double, double> bounds, double margin) {
+  const auto [low, high] = bounds;
   TRIVET_CHECK(std::isfinite(low) && std::isfinite(high) && low <= high,
                "the range must be finite and in order, got [{}, {}]", low, high);
-  return low == high ? std::pair(low - 1, high + 1) : std::pair(low, high);
+  return low == high ? std::pair(low - margin, high + margin) : std::pair(low, high);
 }
 
 // The things that `unique` compares, along the first dim: single elements, or the slices of `dim`.
@@ -114,7 +119,8 @@ TRIVET_OP(histc, "histc(Tensor input, int bins=100, float min=0, float max=0) ->
   const NoGrad no_grad;
   check_floating(input, "input");
   TRIVET_CHECK(bins > 0 && bins < INT64_MAX, "bins must be positive, got {}", bins);
-  const auto [low, high] = histogram_range(input, min, max);
+  const auto [low, high] = histogram_range(
+      min == max && input.numel() > 0 ? extremes_of(input) : std::pair(min, max), 1);
   // Values out of range go to one more bin, which is dropped.
   const Formula bin_of = formula_of([](Value x, Value from, Value to, Value count) {
     const Value bin = fn::min(fn::floor((x - from) * count / (to - from)), count - 1);
@@ -123,6 +129,97 @@ TRIVET_OP(histc, "histc(Tensor input, int bins=100, float min=0, float max=0) ->
   const Tensor numbers = input.similar(DType::kInt64);
   run_map(bin_of, input.dtype(), {input.operand(), low, high, bins}, {numbers.operand()});
   return type_as(narrow(sum_by_bin(numbers, new_ones(numbers, {}), bins + 1), 0, 0, bins), input);
+}
+
+TRIVET_OP(histogram_edges, "histogram_edges(Tensor input, int bins, float[]? range=None) -> Tensor",
+          internal) {
+  check_floating(input, "input");
+  TRIVET_CHECK(bins > 0 && bins < INT64_MAX, "bins must be positive, got {}", bins);
+  TRIVET_CHECK(!range || range->size() == 2, "range must have 2 numbers, got {}", range->size());
+  std::pair bounds(0.0, 1.0);
+  if (range) {
+    bounds = {range->front(), range->back()};
+  } else if (input.numel() > 0) {
+    bounds = extremes_of(input);
+  }
+  const auto [low, high] = histogram_range(bounds, 0.5);
+  return linspace(low, high, bins + 1, TensorOptions::like(input));
+}
+
+// The last dim of `input` has a coordinate for each vector of edges. A bin includes its lower edge,
+// and the last its upper edge too.
+TRIVET_OP(
+    histogram_of_points,
+    "histogram_of_points(Tensor input, Tensor[] edges, Tensor? weight=None, bool density=False) -> Tensor",
+    internal) {
+  const NoGrad no_grad;
+  check_floating(input, "input");
+  TRIVET_CHECK(
+      input.dim() >= 2 && input.size(-1) == std::ssize(edges),
+      "there must be bins for each coordinate in the last of at least 2 dims, got {} for sizes {}",
+      edges.size(), input.sizes());
+  const IntList points = IntList(input.sizes()).drop_last(1);
+  check_sizes(weight, "weight", points);
+  check_same_dtype(input, "input", weight, "weight");
+  Shape sizes;
+  Tensor numbers = zeros(points, {DType::kInt64, input.device()});
+  Tensor is_inside = numbers == 0;
+  Tensor volumes = new_ones(input, {});
+  for (const Tensor& bounds : edges) {
+    check_same_dtype(input, "input", bounds, "bins");
+    TRIVET_CHECK(bounds.dim() == 1 && bounds.numel() > 1,
+                 "bins must be a vector of at least 2 edges, got sizes {}", bounds.sizes());
+    const Tensor coordinates = select(input, -1, std::ssize(sizes));
+    sizes.push_back(bounds.numel() - 1);
+    numbers =
+        numbers * sizes.back() + searchsorted(slice(bounds, 0, 1, -1), coordinates, false, true);
+    is_inside =
+        is_inside & (coordinates >= select(bounds, 0, 0)) & (coordinates <= select(bounds, 0, -1));
+    volumes = unsqueeze(volumes, -1) * diff(bounds);
+  }
+  const Tensor counted = where(is_inside, weight.defined() ? TensorOrScalar(weight) : 1, 0);
+  const Tensor counts = view(type_as(sum_by_bin(numbers, counted, volumes.numel()), input), sizes);
+  return density ? counts / sum(counts) / volumes : counts;
+}
+
+TRIVET_OP(histogram_by_edges,
+          "histogram(Tensor input, Tensor bins, *, Tensor? weight=None, bool density=False) "
+          "-> (Tensor hist, Tensor bin_edges)",
+          function, method) {
+  check_sizes(weight, "weight", input.sizes());
+  const Tensor weights = weight.defined() ? flatten(weight) : weight;
+  return {histogram_of_points(reshape(input, {input.numel(), 1}), {bins}, weights, density),
+          clone(detach(bins))};
+}
+
+TRIVET_OP(histogram,
+          "histogram(Tensor input, int bins=100, *, float[]? range=None, Tensor? weight=None, "
+          "bool density=False) -> (Tensor hist, Tensor bin_edges)",
+          function, method) {
+  return histogram_by_edges(input, histogram_edges(input, bins, range), weight, density);
+}
+
+// The exclusive or of the elements' bits, as float64 or int64. No reduction does that, so each dim
+// is folded in half until one element is left.
+TRIVET_OP(
+    hash_tensor,
+    "hash_tensor(Tensor input, int[1]? dim=None, *, bool keepdim=False, int mode=0) -> Tensor",
+    function, method) {
+  TRIVET_CHECK(mode == 0, "mode must be 0, got {}", mode);
+  check_real(input, "input");
+  const Reduction plan(input.sizes(), dim, keepdim);
+  if (plan.count == 0) return zeros(plan.result_sizes, {DType::kUInt64, input.device()});
+  Tensor bits =
+      is_floating(input.dtype()) ? view_dtype(to_double(input), DType::kInt64) : to_long(input);
+  for (const int64_t along : plan.dims) {
+    while (length_along(bits, along) > 1) {
+      const int64_t half = bits.size(along) / 2;
+      const Tensor folded =
+          bitwise_xor(slice(bits, along, 0, half), slice(bits, along, half, 2 * half));
+      bits = cat({folded, slice(bits, along, 2 * half, {})}, along);
+    }
+  }
+  return to_dtype(reshape(bits, plan.result_sizes), DType::kUInt64);
 }
 
 TRIVET_OP(unique,

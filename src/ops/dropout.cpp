@@ -170,13 +170,15 @@ TRIVET_OP(alpha_dropout_,
 TRIVET_OP(feature_alpha_dropout,
           "feature_alpha_dropout(Tensor input, float p=0.5, bool training=False) -> Tensor",
           functional) {
-  return drop_to_saturation(input, p, training, batch_and_channels(input), kNewTensor);
+  return drop_to_saturation(input, p, training, training && p > 0 ? batch_and_channels(input) : 0,
+                            kNewTensor);
 }
 
 TRIVET_OP(feature_alpha_dropout_,
           "feature_alpha_dropout_(Tensor input, float p=0.5, bool training=False) -> Tensor",
           functional) {
-  return drop_to_saturation(input, p, training, batch_and_channels(input), kInPlace);
+  return drop_to_saturation(input, p, training, training && p > 0 ? batch_and_channels(input) : 0,
+                            kInPlace);
 }
 
 }  // namespace trivet

@@ -2,11 +2,13 @@
 
 #include "ops/factory.inc"
 
+#include <algorithm>
 #include <cmath>
 
 #include "kernel/host.h"
 #include "kernel/submit.h"
 #include "ops/arithmetic.h"
+#include "ops/complex.h"
 #include "ops/support/checks.h"
 
 namespace trivet {
@@ -96,6 +98,16 @@ TRIVET_OP(empty_strided,
   return allocated(Tensor(Operand::empty(size, stride, dtype, options.resolved_device())));
 }
 
+TRIVET_OP(empty_permuted,
+          "empty_permuted(int[] size, int[] physical_layout, *, TensorOptions options) -> Tensor",
+          function) {
+  const Shape dims = all_dims(std::ssize(size));
+  TRIVET_CHECK(std::ranges::is_permutation(physical_layout, dims),
+               "physical_layout must list each of the dims {} once, got {}", dims, physical_layout);
+  checked_product(size);
+  return empty_strided(size, strides_in_order(size, physical_layout), options);
+}
+
 TRIVET_OP(empty_like, "empty_like(Tensor input, *, TensorOptions options) -> Tensor", function) {
   return allocated(unfilled_like(input, options));
 }
@@ -117,6 +129,13 @@ TRIVET_OP(full_like,
 TRIVET_OP(new_empty, "new_empty(Tensor input, int[] size, *, TensorOptions options) -> Tensor",
           method) {
   return empty(size, inherit(input, options));
+}
+
+TRIVET_OP(
+    new_empty_strided,
+    "new_empty_strided(Tensor input, int[] size, int[] stride, *, TensorOptions options) -> Tensor",
+    method) {
+  return empty_strided(size, stride, inherit(input, options));
 }
 
 TRIVET_OP(new_zeros, "new_zeros(Tensor input, int[] size, *, TensorOptions options) -> Tensor",
@@ -144,23 +163,46 @@ TRIVET_OP(arange_from,
           "arange(Scalar start, Scalar end, Scalar step=1, *, TensorOptions options) -> Tensor",
           function) {
   const bool is_exact = !start.is_inexact() && !end.is_inexact() && !step.is_inexact();
+  if (!is_exact && options.dtype == DType::kInt64) {
+    arange_length(start, end, step, is_exact);
+    TRIVET_CHECK_VALUE(step.to_int() != 0, "the step must be nonzero as an integer, got {}", step);
+    return arange_from(start.to_int(), end.to_int(), step.to_int(),
+                       {options.dtype, options.device});
+  }
   const Tensor result = unfilled({arange_length(start, end, step, is_exact)}, options,
                                  is_exact ? DType::kInt64 : default_dtype());
   check_real(result, "dtype");
   TRIVET_CHECK_IMPLEMENTED(result.dtype() != DType::kBool, "dtype must not be bool");
   generate(result,
            formula_of([](Value i, Value first, Value stride) { return first + i * stride; }),
-           is_exact || result.dtype() == DType::kInt64 ? DType::kInt64 : DType::kFloat64,
+           is_exact ? DType::kInt64 : DType::kFloat64,
            {MapInput::index_along(result.sizes(), 0), start, step});
   return result;
+}
+
+// The older form, which includes `end`.
+TRIVET_OP(closed_range,
+          "range(Scalar start, Scalar end, Scalar step=1, *, TensorOptions options) -> Tensor",
+          function) {
+  const DType dtype = options.dtype.value_or(default_dtype());
+  arange_length(start, end, step, /*is_exact=*/false);
+  const double steps = std::floor((end.to_double() - start.to_double()) / step.to_double());
+  const double beyond =
+      start.to_double() + (steps + (is_inexact(dtype) ? 0.5 : 1)) * step.to_double();
+  return arange_from(start, beyond, step, {dtype, options.device});
 }
 
 TRIVET_OP(linspace,
           "linspace(Scalar start, Scalar end, int steps, *, TensorOptions options) -> Tensor",
           function) {
   TRIVET_CHECK(steps >= 0, "steps must not be negative, got {}", steps);
-  TRIVET_CHECK_IMPLEMENTED(start.imag() == 0 && end.imag() == 0,
-                           "the bounds must be real, got {} and {}", start, end);
+  if (start.kind() == DTypeKind::kComplex || end.kind() == DTypeKind::kComplex) {
+    const DType dtype = options.dtype.value_or(complex_dtype(default_dtype()));
+    TRIVET_CHECK(is_complex(dtype), "complex bounds need a complex dtype, got {}", dtype);
+    const TensorOptions parts{real_dtype(dtype), options.device};
+    return complex(linspace(start.to_double(), end.to_double(), steps, parts),
+                   linspace(start.imag(), end.imag(), steps, parts));
+  }
   const Tensor result = unfilled({steps}, options);
   const bool truncates = !is_inexact(result.dtype());
   const double first = truncates ? std::trunc(start.to_double()) : start.to_double();
@@ -180,8 +222,13 @@ TRIVET_OP(
     "logspace(Scalar start, Scalar end, int steps, float base=10.0, *, TensorOptions options) "
     "-> Tensor",
     function) {
-  const Tensor result = unfilled({steps}, options);
-  const Tensor exponents = linspace(start, end, steps, {DType::kFloat64, result.device()});
+  const bool is_real = start.kind() != DTypeKind::kComplex && end.kind() != DTypeKind::kComplex;
+  const Tensor result =
+      unfilled({steps}, options, is_real ? default_dtype() : complex_dtype(default_dtype()));
+  TRIVET_CHECK(is_real || is_complex(result.dtype()), "complex bounds need a complex dtype, got {}",
+               result.dtype());
+  const Tensor exponents = linspace(
+      start, end, steps, {is_real ? DType::kFloat64 : DType::kComplex128, result.device()});
   run_copy(pow(base, exponents).operand(), result.operand());
   return result;
 }

@@ -7,6 +7,8 @@
 #include "ops/arithmetic.h"
 #include "ops/concat.h"
 #include "ops/copy.h"
+#include "ops/diagonals.h"
+#include "ops/indexing.h"
 #include "ops/matmul.h"
 #include "ops/reduce.h"
 #include "ops/split.h"
@@ -80,6 +82,15 @@ TRIVET_OP(cdist,
   const bool by_product = prefers_product(compute_mode, std::max(x1.size(-2), x2.size(-2)));
   return contiguous(by_product && p == 2 ? distances_by_product(x1, x2)
                                          : distances_by_difference(x1, x2, p));
+}
+
+TRIVET_OP(pdist, "pdist(Tensor input, float p=2) -> Tensor", function, functional,
+          autocast(float32)) {
+  check_rank(input, "input", 2);
+  const int64_t count = input.size(0);
+  const Tensor pairs = triu_indices(count, count, 1, {DType::kInt64, input.device()});
+  return take(cdist(input, input, p, "donot_use_mm_for_euclid_dist"),
+              select(pairs, 0, 0) * count + select(pairs, 0, 1));
 }
 
 }  // namespace trivet

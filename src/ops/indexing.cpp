@@ -137,4 +137,19 @@ TRIVET_OP(one_hot, "one_hot(Tensor tensor, int num_classes=-1) -> Tensor", funct
                          1, Write::kAssign);
 }
 
+TRIVET_OP(unravel_index, "unravel_index(Tensor indices, int[1] shape) -> Tensor[]", function) {
+  TRIVET_CHECK_TYPE(is_integer(indices.dtype()), "indices must be integers, got {}",
+                    indices.dtype());
+  for (const int64_t size : shape)
+    TRIVET_CHECK_VALUE(size >= 0, "sizes must not be negative, got {}", shape);
+  TRIVET_CHECK(checked_product(shape) > 0 || indices.numel() == 0, "shape {} has no elements",
+               shape);
+  const Shape strides = contiguous_strides(shape);
+  std::vector<Tensor> coordinates;
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    coordinates.push_back(remainder(floor_divide(to_long(indices), strides[dim]), shape[dim]));
+  }
+  return coordinates;
+}
+
 }  // namespace trivet

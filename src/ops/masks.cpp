@@ -4,6 +4,7 @@
 
 #include "kernel/submit.h"
 #include "ops/copy.h"
+#include "ops/factory.h"
 #include "ops/reduce.h"
 #include "ops/split.h"
 #include "ops/support/checks.h"
@@ -50,6 +51,15 @@ TRIVET_OP(argwhere, "argwhere(Tensor input) -> Tensor", function, method) {
             {result.select(1, dim), rest});
   }
   return Tensor(result);
+}
+
+TRIVET_OP(nonzero_static, "nonzero_static(Tensor input, *, int size, int fill_value=-1) -> Tensor",
+          function, method) {
+  TRIVET_CHECK(size >= 0, "size must not be negative, got {}", size);
+  const Tensor found = slice(argwhere(input), 0, 0, size);
+  Tensor result = new_full(found, {size, input.dim()}, fill_value);
+  copy_(narrow(result, 0, 0, found.size(0)), found);
+  return result;
 }
 
 TRIVET_OP(nonzero_columns, "where(Tensor condition) -> Tensor[]", function) {

@@ -6,12 +6,25 @@
 #include <numbers>
 
 #include "ops/compare.h"
+#include "ops/copy.h"
+#include "ops/support/checks.h"
 #include "ops/support/complex_forms.h"
 #include "ops/support/operators.h"
+#include "ops/view.h"
 
 namespace trivet {
 
 using std::numbers::pi;
+
+namespace {
+
+// In two steps, since the power itself may be out of range where the product is not.
+Value times_power_of_two(Value x, Value power) {
+  const Value half = fn::trunc(fn::clamp(power, -4096, 4096) / 2);
+  return x * fn::pow(2, half) * fn::pow(2, power - half);
+}
+
+}  // namespace
 
 TRIVET_POINTWISE_OP(abs, "abs(Tensor input) -> Tensor", function, method, inplace,
                     alias(absolute)) {
@@ -65,7 +78,9 @@ TRIVET_POINTWISE_OP(sqrt, "sqrt(Tensor input) -> Tensor", function, method, inpl
 
 TRIVET_POINTWISE_OP(rsqrt, "rsqrt(Tensor input) -> Tensor", function, method, inplace,
                     autocast(none, float32)) {
-  return pointwise("Rsqrt", kToFloating, [](Value x) { return fn::rsqrt(x); }, input);
+  return pointwise(
+             "Rsqrt", kToFloating, [](Value x) { return fn::rsqrt(x); }, input)
+      .or_complex(complex_form::rsqrt);
 }
 
 TRIVET_POINTWISE_OP(reciprocal, "reciprocal(Tensor input) -> Tensor", function, method, inplace,
@@ -84,7 +99,9 @@ TRIVET_POINTWISE_OP(exp, "exp(Tensor input) -> Tensor", function, method, inplac
 
 TRIVET_POINTWISE_OP(expm1, "expm1(Tensor input) -> Tensor", function, method, inplace,
                     autocast(none, float32)) {
-  return pointwise("Expm1", kToFloating, [](Value x) { return fn::expm1(x); }, input);
+  return pointwise(
+             "Expm1", kToFloating, [](Value x) { return fn::expm1(x); }, input)
+      .or_complex(complex_form::expm1);
 }
 
 TRIVET_POINTWISE_OP(log, "log(Tensor input) -> Tensor", function, method, inplace,
@@ -96,17 +113,23 @@ TRIVET_POINTWISE_OP(log, "log(Tensor input) -> Tensor", function, method, inplac
 
 TRIVET_POINTWISE_OP(log2, "log2(Tensor input) -> Tensor", function, method, inplace,
                     autocast(none, float32)) {
-  return pointwise("Log2", kToFloating, [](Value x) { return fn::log2(x); }, input);
+  return pointwise(
+             "Log2", kToFloating, [](Value x) { return fn::log2(x); }, input)
+      .or_complex(complex_form::log2);
 }
 
 TRIVET_POINTWISE_OP(log10, "log10(Tensor input) -> Tensor", function, method, inplace,
                     autocast(none, float32)) {
-  return pointwise("Log10", kToFloating, [](Value x) { return fn::log10(x); }, input);
+  return pointwise(
+             "Log10", kToFloating, [](Value x) { return fn::log10(x); }, input)
+      .or_complex(complex_form::log10);
 }
 
 TRIVET_POINTWISE_OP(log1p, "log1p(Tensor input) -> Tensor", function, method, inplace,
                     autocast(none, float32)) {
-  return pointwise("Log1P", kToFloating, [](Value x) { return fn::log1p(x); }, input);
+  return pointwise(
+             "Log1P", kToFloating, [](Value x) { return fn::log1p(x); }, input)
+      .or_complex(complex_form::log1p);
 }
 
 TRIVET_POINTWISE_OP(sin, "sin(Tensor input) -> Tensor", function, method, inplace) {
@@ -123,55 +146,77 @@ TRIVET_POINTWISE_OP(cos, "cos(Tensor input) -> Tensor", function, method, inplac
 
 TRIVET_POINTWISE_OP(tan, "tan(Tensor input) -> Tensor", function, method, inplace,
                     autocast(none, float32)) {
-  return pointwise("Tan", kToFloating, [](Value x) { return fn::tan(x); }, input);
+  return pointwise(
+             "Tan", kToFloating, [](Value x) { return fn::tan(x); }, input)
+      .or_complex(complex_form::tan);
 }
 
 TRIVET_POINTWISE_OP(asin, "asin(Tensor input) -> Tensor", function, method, inplace, alias(arcsin),
                     autocast(none, float32)) {
-  return pointwise("Asin", kToFloating, [](Value x) { return fn::asin(x); }, input);
+  return pointwise(
+             "Asin", kToFloating, [](Value x) { return fn::asin(x); }, input)
+      .or_complex(complex_form::asin);
 }
 
 TRIVET_POINTWISE_OP(acos, "acos(Tensor input) -> Tensor", function, method, inplace, alias(arccos),
                     autocast(none, float32)) {
-  return pointwise("Acos", kToFloating, [](Value x) { return fn::acos(x); }, input);
+  return pointwise(
+             "Acos", kToFloating, [](Value x) { return fn::acos(x); }, input)
+      .or_complex(complex_form::acos);
 }
 
 TRIVET_POINTWISE_OP(atan, "atan(Tensor input) -> Tensor", function, method, inplace,
                     alias(arctan)) {
-  return pointwise("Atan", kToFloating, [](Value x) { return fn::atan(x); }, input);
+  return pointwise(
+             "Atan", kToFloating, [](Value x) { return fn::atan(x); }, input)
+      .or_complex(complex_form::atan);
 }
 
 TRIVET_POINTWISE_OP(sinh, "sinh(Tensor input) -> Tensor", function, method, inplace,
                     autocast(none, float32)) {
-  return pointwise("Sinh", kToFloating, [](Value x) { return fn::sinh(x); }, input);
+  return pointwise(
+             "Sinh", kToFloating, [](Value x) { return fn::sinh(x); }, input)
+      .or_complex(complex_form::sinh);
 }
 
 TRIVET_POINTWISE_OP(cosh, "cosh(Tensor input) -> Tensor", function, method, inplace,
                     autocast(none, float32)) {
-  return pointwise("Cosh", kToFloating, [](Value x) { return fn::cosh(x); }, input);
+  return pointwise(
+             "Cosh", kToFloating, [](Value x) { return fn::cosh(x); }, input)
+      .or_complex(complex_form::cosh);
 }
 
 TRIVET_POINTWISE_OP(tanh, "tanh(Tensor input) -> Tensor", function, method, inplace) {
-  return pointwise("Tanh", kToFloating, [](Value x) { return fn::tanh(x); }, input);
+  return pointwise(
+             "Tanh", kToFloating, [](Value x) { return fn::tanh(x); }, input)
+      .or_complex(complex_form::tanh);
 }
 
 TRIVET_POINTWISE_OP(asinh, "asinh(Tensor input) -> Tensor", function, method, inplace,
                     alias(arcsinh)) {
-  return pointwise("Asinh", kToFloating, [](Value x) { return fn::asinh(x); }, input);
+  return pointwise(
+             "Asinh", kToFloating, [](Value x) { return fn::asinh(x); }, input)
+      .or_complex(complex_form::asinh);
 }
 
 TRIVET_POINTWISE_OP(acosh, "acosh(Tensor input) -> Tensor", function, method, inplace,
                     alias(arccosh)) {
-  return pointwise("Acosh", kToFloating, [](Value x) { return fn::acosh(x); }, input);
+  return pointwise(
+             "Acosh", kToFloating, [](Value x) { return fn::acosh(x); }, input)
+      .or_complex(complex_form::acosh);
 }
 
 TRIVET_POINTWISE_OP(atanh, "atanh(Tensor input) -> Tensor", function, method, inplace,
                     alias(arctanh)) {
-  return pointwise("Atanh", kToFloating, [](Value x) { return fn::atanh(x); }, input);
+  return pointwise(
+             "Atanh", kToFloating, [](Value x) { return fn::atanh(x); }, input)
+      .or_complex(complex_form::atanh);
 }
 
 TRIVET_POINTWISE_OP(sigmoid, "sigmoid(Tensor input) -> Tensor", function, method, inplace) {
-  return pointwise("Sigmoid", kToFloating, [](Value x) { return fn::sigmoid(x); }, input);
+  return pointwise(
+             "Sigmoid", kToFloating, [](Value x) { return fn::sigmoid(x); }, input)
+      .or_complex(complex_form::sigmoid);
 }
 
 TRIVET_POINTWISE_OP(erf, "erf(Tensor input) -> Tensor", function, method, inplace) {
@@ -188,13 +233,16 @@ TRIVET_POINTWISE_OP(erfinv, "erfinv(Tensor input) -> Tensor", function, method, 
 }
 
 TRIVET_POINTWISE_OP(exp2, "exp2(Tensor input) -> Tensor", function, method, inplace) {
-  return pointwise("Exp2", kToFloating, [](Value x) { return fn::pow(2, x); }, input);
+  return pointwise(
+             "Exp2", kToFloating, [](Value x) { return fn::pow(2, x); }, input)
+      .or_complex(complex_form::exp2);
 }
 
 TRIVET_POINTWISE_OP(sinc, "sinc(Tensor input) -> Tensor", function, method, inplace) {
   return pointwise(
-      "Sinc", kToFloating,
-      [](Value x) { return fn::select(x == 0, 1, fn::sin(pi * x) / (pi * x)); }, input);
+             "Sinc", kToFloating,
+             [](Value x) { return fn::select(x == 0, 1, fn::sin(pi * x) / (pi * x)); }, input)
+      .or_complex(complex_form::sinc);
 }
 
 TRIVET_POINTWISE_OP(deg2rad, "deg2rad(Tensor input) -> Tensor", function, method, inplace) {
@@ -263,7 +311,67 @@ TRIVET_POINTWISE_OP(logaddexp, "logaddexp(Tensor input, Tensor other) -> Tensor"
     const Value value = fn::max(a, b) + fn::log1p(fn::exp(-gap));
     return fn::attach(fn::with_slope(value, a, fn::sigmoid(a - b)), b, fn::sigmoid(b - a));
   };
-  return pointwise("Logaddexp", kFloatingOnly, log_sum, input, other);
+  return pointwise("Logaddexp", kFloatingOnly, log_sum, input, other)
+      .or_complex(complex_form::logaddexp);
+}
+
+TRIVET_POINTWISE_OP(logaddexp2, "logaddexp2(Tensor input, Tensor other) -> Tensor", function,
+                    method) {
+  const auto log_sum = [](Value a, Value b) {
+    using std::numbers::ln2;
+    const Value gap = fn::select(a == b, 0, fn::abs(a - b));
+    const Value value = fn::max(a, b) + fn::log1p(fn::exp(-ln2 * gap)) / ln2;
+    const Value lead = (a - b) * ln2;
+    return fn::attach(fn::with_slope(value, a, fn::sigmoid(lead)), b, fn::sigmoid(-lead));
+  };
+  return pointwise("Logaddexp2", kFloatingOnly, log_sum, input, other);
+}
+
+TRIVET_POINTWISE_OP(heaviside, "heaviside(Tensor input, Tensor values) -> Tensor", function, method,
+                    inplace) {
+  check_same_dtype(input, "input", values, "values");
+  return pointwise(
+      "Heaviside", kPromote,
+      [](Value x, Value at_zero) { return fn::select(x == 0, at_zero, x > 0); }, input, values);
+}
+
+TRIVET_POINTWISE_OP(ldexp, "ldexp(Tensor input, Tensor other) -> Tensor", function, method,
+                    inplace) {
+  return pointwise(
+             "Ldexp", kToFloating,
+             [](Value x, Value power) { return times_power_of_two(x, power); }, input, other)
+      .or_complex([](TensorList z) { return z[0] * exp2(z[1]); });
+}
+
+TRIVET_OP(frexp, "frexp(Tensor input) -> (Tensor mantissa, Tensor exponent)", function, method) {
+  TRIVET_CHECK(is_floating(input.dtype()), "input must be floating point, got {}", input.dtype());
+  // A logarithm may round across a whole number, which the mantissa then shows.
+  const auto exponent_of = [](Value x) {
+    const Value size = fn::abs(x);
+    const Value guess = fn::floor(fn::log2(size)) + 1;
+    const Value mantissa = times_power_of_two(size, -guess);
+    return fn::select(size > 0 && size < HUGE_VAL, guess + (mantissa >= 1) - (mantissa < 0.5), 0);
+  };
+  const Tensor exponent = pointwise("Frexp", kPromote, exponent_of, detach(input))
+                              .in_dtype(compute_dtype(input.dtype()))
+                              .evaluate();
+  const Tensor mantissa = ldexp(to_dtype(input, exponent.dtype()), -exponent);
+  return {to_dtype(mantissa, input.dtype()), to_int(exponent)};
+}
+
+// Floats of one sign are in the order of their bits.
+TRIVET_OP(nextafter, "nextafter(Tensor input, Tensor other) -> Tensor", function, method, inplace) {
+  const DType dtype = promoted_dtype({input, other});
+  TRIVET_CHECK_IMPLEMENTED(is_floating(dtype), "expected a floating-point dtype, got {}", dtype);
+  const DType bits = is_half(dtype)             ? DType::kInt16
+                     : dtype == DType::kFloat32 ? DType::kInt32
+                                                : DType::kInt64;
+  const Tensor to = to_dtype(detach(other), dtype);
+  const Tensor given = to_dtype(detach(input), dtype);
+  const Tensor from = where(given == 0, copysign(given, to), given);
+  const Tensor from_bits = view_dtype(from, bits);
+  const Tensor next = where((from < to) != signbit(from), from_bits + 1, from_bits - 1);
+  return where(isnan(from), from, where((from == to) | isnan(to), to, view_dtype(next, dtype)));
 }
 
 }  // namespace trivet

@@ -104,7 +104,7 @@ TRIVET_OP(im2col,
   TRIVET_CHECK(
       (input.dim() == 3 || input.dim() == 4) && product(IntList(input.sizes()).last(3)) > 0,
       "input must be an image or a batch of images, got sizes {}", input.sizes());
-  if (input.dtype() != DType::kBool) check_floating(input, "input");
+  if (input.dtype() != DType::kBool) check_inexact(input, "input");
   const Columns columns(IntList(input.sizes()).last(2), kernel_size, dilation, padding, stride);
   return input.dim() == 4 ? columns.unfold(input)
                           : select(columns.unfold(unsqueeze(input, 0)), 0, 0);
@@ -116,7 +116,7 @@ TRIVET_OP(col2im,
           functional) {
   TRIVET_CHECK(input.dim() == 2 || input.dim() == 3, "input must have 2 or 3 dims, got sizes {}",
                input.sizes());
-  check_floating(input, "input");
+  check_inexact(input, "input");
   const Columns columns(pair_of(output_size, "output_size", 1), kernel_size, dilation, padding,
                         stride);
   TRIVET_CHECK(input.size(-2) > 0 && input.size(-2) % columns.taps() == 0 &&

@@ -4,9 +4,12 @@
 #include "kernel/submit.h"
 #include "ops/arithmetic.h"
 #include "ops/copy.h"
+#include "ops/factory.h"
 #include "ops/indexing.h"
+#include "ops/order.h"
 #include "ops/reduce.h"
 #include "ops/support/checks.h"
+#include "ops/support/operators.h"
 #include "ops/view.h"
 
 namespace trivet {
@@ -207,6 +210,20 @@ Tensor adaptive_avg_pool(const Tensor& input, int64_t dims, IntList output_size)
   return Pooling::adaptive(Kind::kAverage, input, dims, output_size).average(input);
 }
 
+// Where each of `count` windows starts along a dim: evenly spaced, but for a draw's rounding.
+Tensor fractional_starts(const Tensor& draws, int64_t last_start, int64_t count) {
+  const Formula start = formula_of([](Value i, Value u, Value last, Value steps) {
+    const Value spacing = last / steps;
+    return fn::select(i == steps, last, fn::trunc((i + u) * spacing) - fn::trunc(u * spacing));
+  });
+  Tensor starts = draws.new_empty(join({draws.sizes(), {count}}), DType::kInt64);
+  run_map(start, draws.dtype(),
+          {MapInput::index_along(starts.sizes(), draws.dim()), unsqueeze(draws, -1).operand(),
+           last_start, count - 1},
+          {starts.operand()});
+  return starts;
+}
+
 }  // namespace
 
 TRIVET_OP(max_pool1d,
@@ -348,6 +365,47 @@ TRIVET_OP(adaptive_max_pool3d_with_indices,
           "int[3] output_size) -> (Tensor, Tensor)",
           functional, autocast(float32, none)) {
   return adaptive_max_pool(input, 3, output_size, true);
+}
+
+// `samples` has a draw from [0, 1) for each image, channel and pooled dim.
+TRIVET_OP(fractional_max_pool,
+          "fractional_max_pool(Tensor input, int[] kernel_size, int[] output_size, Tensor samples) "
+          "-> (Tensor, Tensor)",
+          internal, autocast(float32, none)) {
+  const int64_t dims = std::ssize(kernel_size);
+  check_floating(input, "input");
+  TRIVET_CHECK(
+      input.dim() == dims + 2 && std::ssize(output_size) == dims &&
+          product(IntList(input.sizes()).drop_first(1)) > 0,
+      "input must be a batch of images with {} dims, none of them empty, got sizes {} and output_size {}",
+      dims, input.sizes(), output_size);
+  const IntList planes = IntList(input.sizes()).first(2);
+  check_same_dtype(input, "input", samples, "the random samples");
+  TRIVET_CHECK(samples.dim() == 3 && samples.size(0) >= planes[0] && samples.size(1) == planes[1] &&
+                   samples.size(2) == dims,
+               "the random samples must have sizes {}, got {}", join({planes, {dims}}),
+               samples.sizes());
+  // Of each window's elements in their plane: [images, channels, windows, taps].
+  Tensor positions = zeros({1, 1, 1, 1}, {DType::kInt64, input.device()});
+  for (int64_t dim = 0; dim < dims; ++dim) {
+    const int64_t size = input.size(dim + 2);
+    TRIVET_CHECK(kernel_size[dim] > 0 && output_size[dim] > 0 &&
+                     output_size[dim] - 1 <= size - kernel_size[dim],
+                 "{} windows of {} do not fit in sizes {}", output_size, kernel_size,
+                 input.sizes());
+    // As in PyTorch, a plane's draws start at its width, and a volume's at its depth.
+    const Tensor draws =
+        select(narrow(detach(samples), 0, 0, planes[0]), 2, dims == 2 ? 1 - dim : dim);
+    const Tensor starts = fractional_starts(draws, size - kernel_size[dim], output_size[dim]);
+    const Tensor taps = view(starts, join({planes, {1, output_size[dim], 1, 1}})) +
+                        arange(kernel_size[dim], TensorOptions::like(starts));
+    positions = flatten(flatten(unsqueeze(unsqueeze(positions, 3), 5) * size + taps, 4, 5), 2, 3);
+  }
+  const Tensor windows =
+      view(gather(flatten(input, 2), 2, flatten(positions, 2)), positions.sizes());
+  const auto [values, winners] = max_dim(windows, 3, /*keepdim=*/true);
+  const Shape sizes = join({planes, output_size});
+  return {reshape(values, sizes), reshape(gather(positions, 3, winners), sizes)};
 }
 
 }  // namespace trivet

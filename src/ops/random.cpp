@@ -9,6 +9,7 @@
 #include "ops/compare.h"
 #include "ops/copy.h"
 #include "ops/factory.h"
+#include "ops/math.h"
 #include "ops/order.h"
 #include "ops/reduce.h"
 #include "ops/scan.h"
@@ -221,6 +222,40 @@ TRIVET_OP(exponential_,
     store_draws(formula_of([](Value u, Value rate) { return -fn::log1p(-u) / rate; }), lambd,
                 elements, generator);
   });
+}
+
+TRIVET_OP(
+    cauchy_,
+    "cauchy_(Tensor input, float median=0, float sigma=1, *, Generator? generator=None) -> Tensor",
+    method) {
+  TRIVET_CHECK(is_floating(input.dtype()), "input must be floating, got {}", input.dtype());
+  TRIVET_CHECK(sigma > 0, "sigma must be positive, got {}", sigma);
+  const Formula quantile = formula_of(
+      [](Value u, Value scale) { return scale * fn::tan(std::numbers::pi * (u - 0.5)); });
+  redraw("Cauchy", input,
+         [&](const Operand& elements) { store_draws(quantile, sigma, elements, generator); });
+  return add_(input, median);
+}
+
+TRIVET_OP(geometric_, "geometric_(Tensor input, float p, *, Generator? generator=None) -> Tensor",
+          method) {
+  check_real(input, "input");
+  TRIVET_CHECK(p > 0 && p < 1, "p must be between 0 and 1, got {}", p);
+  const Formula trials =
+      formula_of([](Value u, Value log_miss) { return fn::ceil(fn::log(u) / log_miss); });
+  return redraw("Geometric", input, [&](const Operand& elements) {
+    store_draws(trials, std::log1p(-p), elements, generator);
+  });
+}
+
+TRIVET_OP(
+    log_normal_,
+    "log_normal_(Tensor input, float mean=1, float std=2, *, Generator? generator=None) -> Tensor",
+    method) {
+  check_floating(input, "input");
+  TRIVET_CHECK(std > 0, "std must be positive, got {}", std);
+  return copy_(input,
+               exp_(normal_(input.similar(compute_dtype(input.dtype())), mean, std, generator)));
 }
 
 TRIVET_OP(rand, "rand(int[] size, *, Generator? generator=None, TensorOptions options) -> Tensor",

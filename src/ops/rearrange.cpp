@@ -2,11 +2,15 @@
 
 #include "ops/rearrange.inc"
 
+#include <cmath>
+
 #include "autograd/tape.h"
+#include "kernel/host.h"
 #include "kernel/submit.h"
 #include "ops/concat.h"
 #include "ops/copy.h"
 #include "ops/counting.h"
+#include "ops/factory.h"
 #include "ops/indexing.h"
 #include "ops/reduce.h"
 #include "ops/scan.h"
@@ -56,6 +60,30 @@ Tensor repeat_by(const Tensor& input, const Tensor& counts, int64_t dim) {
 void check_output_size(std::optional<int64_t> output_size, int64_t size) {
   TRIVET_CHECK(output_size.value_or(size) == size, "output_size must be {}, got {}", size,
                *output_size);
+}
+
+// Every ascending row of `length` positions below `count`, in dictionary order.
+Tensor ascending_positions(int64_t count, int64_t length, bool may_repeat) {
+  const int64_t step = may_repeat ? 0 : 1;
+  const int64_t slack = count - step * (length - 1);  // how many values each position can take
+  double rows = slack > 0 ? 1 : 0;
+  for (int64_t k = 1; k <= std::min(length, slack - 1) && rows < 0x1p62; ++k) {
+    rows = std::round(rows * (static_cast<double>(slack - k) + static_cast<double>(length)) /
+                      static_cast<double>(k));
+  }
+  TRIVET_CHECK(rows < 0x1p62, "too many ways to choose {} of {}", length, count);
+  Tensor table = empty({static_cast<int64_t>(rows), length}, {DType::kInt64, kCpu});
+  if (table.numel() == 0) return table;
+  std::vector<int64_t> positions(table.numel());
+  for (int64_t k = 0; k < length; ++k) positions[k] = step * k;
+  for (auto row = positions.begin() + length; row != positions.end(); row += length) {
+    std::copy(row - length, row, row);
+    int64_t at = length - 1;
+    while (row[at] == slack - 1 + step * at) --at;
+    for (++row[at]; ++at < length;) row[at] = row[at - 1] + step;
+  }
+  write_elements(positions.data(), table.operand());
+  return table;
 }
 
 }  // namespace
@@ -195,6 +223,25 @@ TRIVET_OP(cartesian_prod, "cartesian_prod(Tensor[] tensors) -> Tensor", function
   if (tensors.size() == 1) return tensors[0];
   const Tensor grid = stack(meshgrid(tensors), -1);
   return view(grid, {grid.numel() / grid.size(-1), grid.size(-1)});
+}
+
+TRIVET_OP(combinations,
+          "combinations(Tensor input, int r=2, bool with_replacement=False) -> Tensor", function) {
+  check_rank(input, "input", 1);
+  TRIVET_CHECK(r >= 0, "r must not be negative, got {}", r);
+  if (r == 0) return new_empty(input, {0});
+  return take(input, to(ascending_positions(input.numel(), r, with_replacement), input.device()));
+}
+
+TRIVET_OP(vander, "vander(Tensor x, int? N=None, bool increasing=False) -> Tensor", function) {
+  check_rank(x, "x", 1);
+  const int64_t columns = N.value_or(x.numel());
+  TRIVET_CHECK(columns >= 0, "N must not be negative, got {}", columns);
+  const Tensor powers =
+      cumprod(expand(unsqueeze(x, 1), {-1, std::max<int64_t>(columns - 1, 0)}), 1);
+  const Tensor table =
+      cat({new_ones(powers, {x.numel(), std::min<int64_t>(columns, 1)}), powers}, 1);
+  return increasing ? table : flip(table, {1});
 }
 
 }  // namespace trivet

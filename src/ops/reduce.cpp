@@ -5,7 +5,11 @@
 #include "autograd/tape.h"
 #include "kernel/submit.h"
 #include "ops/compare.h"
+#include "ops/complex.h"
 #include "ops/copy.h"
+#include "ops/factory.h"
+#include "ops/math.h"
+#include "ops/scan.h"
 #include "ops/support/checks.h"
 #include "ops/support/operators.h"
 #include "ops/support/pointwise.h"
@@ -64,9 +68,9 @@ Tensor extreme(const char* op, const Tensor& input, IntList dim, bool keepdim, R
 
 // The product of the other factors, without dividing by a zero among them.
 Tensor product_gradient(const Tensor& input, const Reduction& plan, const Tensor& gradient) {
-  const Tensor is_zero = input == 0;
-  const Tensor factors = where(is_zero, 1, input);
-  const Tensor zeros_among_others = sum_to_size(is_zero, plan.kept_sizes) - to_long(is_zero);
+  const Tensor is_zero = to_long(input == 0);
+  const Tensor factors = where(input == 0, 1, input);
+  const Tensor zeros_among_others = sum_to_size(is_zero, plan.kept_sizes) - is_zero;
   const Tensor others = product_over(factors, plan.dims, true) / factors;
   return where(zeros_among_others == 0, reshape(gradient, plan.kept_sizes) * others, 0);
 }
@@ -83,6 +87,15 @@ Tensor truth(const Tensor& input, const std::optional<IntList>& dim, bool keepdi
              flags.dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32, flags.sizes(),
              {flags.operand()}, {{plan.kept_view(result), reducer}});
   return result;
+}
+
+// No kernel multiplies complex numbers, but a running product is composed of maps.
+Tensor complex_product(const Tensor& input, const Reduction& plan) {
+  if (plan.count == 0) return new_ones(input, plan.result_sizes);
+  Tensor total = input;
+  for (const int64_t dim : input.dim() > 0 ? plan.dims : Shape())
+    total = slice(cumprod(total, dim), dim, -1, {});
+  return plan.finish(clone(total, MemoryFormat::kContiguous));
 }
 
 }  // namespace
@@ -147,8 +160,7 @@ TRIVET_OP(
     "prod(Tensor input, int[] dim, bool keepdim=False, *, ScalarType? dtype=None) -> Tensor") {
   const Reduction plan(input.sizes(), dim, keepdim);
   const DType result_dtype = total_dtype(input, dtype);
-  TRIVET_CHECK_IMPLEMENTED(!is_complex(result_dtype), "expected a real dtype, got {}",
-                           result_dtype);
+  if (is_complex(result_dtype)) return complex_product(to_dtype(input, result_dtype), plan);
   Tensor result = reduce(input, plan, result_dtype, Reducer::kProduct);
   if (Tape tape{"Prod", {input}}) {
     tape.record(result, [x = tape.save(input), plan](const Backward& pass) {
@@ -199,8 +211,11 @@ TRIVET_OP(count_nonzero, "count_nonzero(Tensor input, int[1]? dim=None) -> Tenso
 
 TRIVET_OP(logsumexp, "logsumexp(Tensor input, int[1] dim, bool keepdim=False) -> Tensor", function,
           method, autocast(none, float32)) {
-  check_real(input, "input");
   const Reduction plan(input.sizes(), dim, keepdim);
+  if (is_complex(input.dtype())) {
+    const Tensor shift = nan_to_num(logsumexp(real(detach(input)), dim, true), 0, 0, 0);
+    return plan.finish(log(sum(exp(input - shift), dim, true)) + shift);
+  }
   const DType dtype = floating_result(input.dtype());
   Tensor result = input.new_empty(plan.result_sizes, dtype);
   const Operand largest = Operand::empty(plan.kept_sizes, compute_dtype(dtype), input.device());

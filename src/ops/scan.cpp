@@ -81,6 +81,17 @@ std::array<Tensor, 2> running_extremes(const char* op, const Tensor& input, int6
   return {read_selection(op, input, Selection::elements(indices, dim)), indices};
 }
 
+// A scan for which there is no kernel: each round doubles the reach of every element.
+Tensor scanned_by_doubling(const Tensor& input, int64_t dim,
+                           Tensor (*combine)(const Tensor&, const Tensor&)) {
+  Tensor totals = is_half(input.dtype()) ? to_float(input) : input;
+  for (int64_t reach = 1; reach < length_along(input, dim); reach *= 2) {
+    const Tensor rest = combine(slice(totals, dim, reach, {}), slice(totals, dim, 0, -reach));
+    totals = cat({narrow(totals, dim, 0, reach), rest}, dim);
+  }
+  return clone(type_as(totals, input), MemoryFormat::kContiguous);
+}
+
 }  // namespace
 
 TRIVET_OP(cumsum, "cumsum(Tensor input, int dim, *, ScalarType? dtype=None) -> Tensor", function,
@@ -93,7 +104,10 @@ TRIVET_OP(cumprod, "cumprod(Tensor input, int dim, *, ScalarType? dtype=None) ->
           method, inplace, autocast(none, float32)) {
   dim = wrap_dim(dim, input.dim());
   const Tensor factors = to_dtype(input, dtype.value_or(total_dtype(input)));
-  check_real(factors, "input");
+  if (is_complex(factors.dtype())) {
+    return scanned_by_doubling(factors, dim,
+                               [](const Tensor& a, const Tensor& b) { return a * b; });
+  }
   Tensor result = scanned(factors, dim, Reducer::kProduct, factors.dtype());
   if (Tape tape{"Cumprod", {factors}}) {
     tape.record(result, [dim, factors = tape.save(factors),
@@ -114,17 +128,10 @@ TRIVET_OP(cummin, "cummin(Tensor input, int dim) -> (Tensor values, Tensor indic
   return running_extremes("Cummin", input, dim, Reducer::kMin);
 }
 
-// No one shift keeps every prefix's exponentials in range, so this doubles the reach of each
-// element with `logaddexp` instead.
+// No one shift keeps every prefix's exponentials in range, so this cannot be a running sum.
 TRIVET_OP(logcumsumexp, "logcumsumexp(Tensor input, int dim) -> Tensor", function, method) {
-  check_floating(input, "input");
-  dim = wrap_dim(dim, input.dim());
-  Tensor totals = to_dtype(input, compute_dtype(input.dtype()));
-  for (int64_t reach = 1; reach < length_along(input, dim); reach *= 2) {
-    const Tensor rest = logaddexp(slice(totals, dim, reach, {}), slice(totals, dim, 0, -reach));
-    totals = cat({narrow(totals, dim, 0, reach), rest}, dim);
-  }
-  return clone(type_as(totals, input), MemoryFormat::kContiguous);
+  check_inexact(input, "input");
+  return scanned_by_doubling(input, wrap_dim(dim, input.dim()), logaddexp);
 }
 
 TRIVET_OP(diff,

@@ -3,6 +3,7 @@
 
 #include "ops/scatter.inc"
 
+#include "base/function_ref.h"
 #include "kernel/submit.h"
 #include "ops/arithmetic.h"
 #include "ops/compare.h"
@@ -177,6 +178,15 @@ Tensor scatter_in_place(const Tensor& input, int64_t dim, const Tensor& index,
   return copy_(input, reduced(input, {update.selection, factors}, "prod", /*include_self=*/true));
 }
 
+// A copy of `input` in which the view that `pick` takes holds `src`.
+Tensor with_part(const Tensor& input, const Tensor& src, FunctionRef<Tensor(const Tensor&)> pick) {
+  Tensor result = clone(input);
+  const Tensor part = pick(result);
+  check_sizes(src, "src", part.sizes());
+  copy_(part, src);
+  return result;
+}
+
 }  // namespace
 
 TRIVET_OP(
@@ -257,6 +267,12 @@ TRIVET_OP(index_fill_,
   check_index_dtype(index, "index", ErrorKind::kIndex);
   TRIVET_CHECK(index.dim() <= 1, "index must be a vector, got sizes {}", index.sizes());
   check_rank(value.tensor(), "value", 0);
+  if (value.is_tensor() && value.tensor().requires_grad()) {
+    // Through a mask, so that a repeated index counts once in the value's gradient.
+    const Shape line = resized(Shape(input.dim(), 1), dim, length_along(input, dim));
+    const Tensor mask = index_fill_(zeros(line, {DType::kBool, input.device()}), dim, index, true);
+    return masked_fill_(input, mask, value);
+  }
   return write_selection(
       "IndexFill", input, Selection::slices(input.sizes(), index, dim, {.wraps_negative = true}),
       value.is_tensor() ? type_as(value.tensor(), input) : value, Write::kAssign);
@@ -274,6 +290,54 @@ TRIVET_OP(index_reduce,
           function, method, inplace) {
   return reduced(input, slice_update(input, dim, index, source, ErrorKind::kRuntime), reduce,
                  include_self);
+}
+
+TRIVET_OP(put, "put(Tensor input, Tensor index, Tensor source, bool accumulate=False) -> Tensor",
+          function, method, inplace) {
+  TRIVET_CHECK(index.dtype() == DType::kInt64, "index must be int64, got {}", index.dtype());
+  check_same_dtype(input, "input", source, "source");
+  TRIVET_CHECK_INDEX(index.numel() == source.numel(),
+                     "source must have a value for each of {} indices, got {}", index.numel(),
+                     source.numel());
+  Tensor result = contiguous_clone(input);
+  write_selection("Put", view(result, {input.numel()}),
+                  Selection::slices({input.numel()}, flatten(index), 0, {.wraps_negative = true}),
+                  flatten(source), accumulate ? Write::kAdd : Write::kAssign);
+  return result;
+}
+
+TRIVET_OP(select_scatter, "select_scatter(Tensor input, Tensor src, int dim, int index) -> Tensor",
+          function, method) {
+  return with_part(input, src, [&](const Tensor& whole) { return select(whole, dim, index); });
+}
+
+TRIVET_OP(slice_scatter,
+          "slice_scatter(Tensor input, Tensor src, int dim=0, int? start=None, int? end=None, "
+          "int step=1) -> Tensor",
+          function, method) {
+  return with_part(input, src,
+                   [&](const Tensor& whole) { return slice(whole, dim, start, end, step); });
+}
+
+TRIVET_OP(
+    diagonal_scatter,
+    "diagonal_scatter(Tensor input, Tensor src, int offset=0, int dim1=0, int dim2=1) -> Tensor",
+    function, method) {
+  return with_part(input, src,
+                   [&](const Tensor& whole) { return diagonal(whole, offset, dim1, dim2); });
+}
+
+TRIVET_OP(as_strided_scatter,
+          "as_strided_scatter(Tensor input, Tensor src, int[] size, int[] stride, "
+          "int? storage_offset=None) -> Tensor",
+          function, method) {
+  // The copy starts at its storage's start, where the input may not.
+  const int64_t offset = storage_offset.value_or(input.offset());
+  TRIVET_CHECK(offset >= input.offset(), "storage_offset must be at least the input's {}, got {}",
+               input.offset(), offset);
+  return with_part(input, src, [&](const Tensor& whole) {
+    return as_strided(whole, size, stride, offset - input.offset());
+  });
 }
 
 }  // namespace trivet

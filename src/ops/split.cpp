@@ -39,9 +39,16 @@ std::vector<Tensor> even_sections(const Tensor& input, int64_t sections, int64_t
   return tensor_split(input, sections, dim);
 }
 
+int64_t dim_if_rank(const Tensor& input, int64_t dim, int64_t least_rank) {
+  TRIVET_CHECK(input.dim() >= least_rank, "the input must have at least {} dims, got sizes {}",
+               least_rank, input.sizes());
+  return dim;
+}
+
 }  // namespace
 
-TRIVET_OP(split, "split(Tensor input, int split_size, int dim=0) -> Tensor[]", function, method) {
+TRIVET_OP(split, "split(Tensor input, int split_size, int dim=0) -> Tensor[]", function, method,
+          alias(unsafe_split)) {
   const int64_t size = size_to_split(input, dim);
   TRIVET_CHECK(split_size > 0 || (split_size == 0 && size == 0),
                "split_size must be positive, got {}", split_size);
@@ -68,7 +75,7 @@ TRIVET_OP(split_list_by_keyword,
 
 TRIVET_OP(split_with_sizes,
           "split_with_sizes(Tensor input, int[] split_sizes, int dim=0) -> Tensor[]", function,
-          method) {
+          method, alias(unsafe_split_with_sizes)) {
   const int64_t size = size_to_split(input, dim);
   const int64_t at = wrap_dim(dim, input.dim());
   std::vector<Tensor> pieces;
@@ -96,7 +103,8 @@ TRIVET_OP(split_with_sizes,
   return pieces;
 }
 
-TRIVET_OP(chunk, "chunk(Tensor input, int chunks, int dim=0) -> Tensor[]", function, method) {
+TRIVET_OP(chunk, "chunk(Tensor input, int chunks, int dim=0) -> Tensor[]", function, method,
+          alias(unsafe_chunk)) {
   const int64_t size = size_to_split(input, dim);
   TRIVET_CHECK(chunks > 0, "chunks must be positive, got {}", chunks);
   if (size == 0) return split_with_sizes(input, Shape(chunks, 0), dim);
@@ -158,19 +166,27 @@ TRIVET_OP(tensor_split_by_tensor,
 }
 
 TRIVET_OP(hsplit, "hsplit(Tensor input, int sections) -> Tensor[]", function, method) {
-  return even_sections(input, sections, input.dim() == 1 ? 0 : 1);
+  return even_sections(input, sections, dim_if_rank(input, input.dim() == 1 ? 0 : 1, 1));
 }
 
 TRIVET_OP(hsplit_at, "hsplit(Tensor input, int[] indices) -> Tensor[]", function, method) {
-  return tensor_split_at(input, indices, input.dim() == 1 ? 0 : 1);
+  return tensor_split_at(input, indices, dim_if_rank(input, input.dim() == 1 ? 0 : 1, 1));
 }
 
 TRIVET_OP(vsplit, "vsplit(Tensor input, int sections) -> Tensor[]", function, method) {
-  return even_sections(input, sections, 0);
+  return even_sections(input, sections, dim_if_rank(input, 0, 2));
 }
 
 TRIVET_OP(vsplit_at, "vsplit(Tensor input, int[] indices) -> Tensor[]", function, method) {
-  return tensor_split_at(input, indices, 0);
+  return tensor_split_at(input, indices, dim_if_rank(input, 0, 2));
+}
+
+TRIVET_OP(dsplit, "dsplit(Tensor input, int sections) -> Tensor[]", function, method) {
+  return even_sections(input, sections, dim_if_rank(input, 2, 3));
+}
+
+TRIVET_OP(dsplit_at, "dsplit(Tensor input, int[] indices) -> Tensor[]", function, method) {
+  return tensor_split_at(input, indices, dim_if_rank(input, 2, 3));
 }
 
 }  // namespace trivet

@@ -6,13 +6,20 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/arithmetic.h"
+#include "ops/compare.h"
 #include "ops/complex.h"
 #include "ops/copy.h"
+#include "ops/factory.h"
 #include "ops/math.h"
+#include "ops/matmul.h"
 #include "ops/reduce.h"
+#include "ops/support/checks.h"
+#include "ops/support/host_values.h"
 #include "ops/support/operators.h"
 #include "ops/support/pointwise.h"
 #include "ops/support/reduction.h"
+#include "ops/view.h"
 
 namespace trivet {
 namespace {
@@ -72,6 +79,16 @@ Tensor wide_norm(const Tensor& input, double order, const Reduction& plan) {
   return pointwise("Pow", kPromote, power, sum_of(power), 1 / order).evaluate();
 }
 
+void check_observation_weights(const Tensor& weights, const char* name, DTypeKind kind,
+                               int64_t count) {
+  if (!weights.defined()) return;
+  TRIVET_CHECK(kind_of(weights.dtype()) == kind && weights.dim() <= 1 && weights.numel() == count,
+               "{} must be a vector of {} {}, got {} of sizes {}", name, count,
+               kind == DTypeKind::kInteger ? "integers" : "floats", weights.dtype(),
+               weights.sizes());
+  TRIVET_CHECK(all_true(weights >= 0), "{} must not be negative", name);
+}
+
 }  // namespace
 
 TRIVET_OP(var_of_all, "var(Tensor input, bool unbiased) -> Tensor", function, method) {
@@ -83,6 +100,10 @@ TRIVET_OP(var,
           "float? correction=None) -> Tensor",
           function, method) {
   return spread(input, dim, unbiased, keepdim, correction, /*takes_root=*/false);
+}
+
+TRIVET_OP(var_mean_of_all, "var_mean(Tensor input, bool unbiased) -> (Tensor, Tensor)", function) {
+  return var_mean(input, std::nullopt, unbiased);
 }
 
 TRIVET_OP(var_mean,
@@ -101,6 +122,10 @@ TRIVET_OP(std_dev,
           "float? correction=None) -> Tensor",
           function, method) {
   return spread(input, dim, unbiased, keepdim, correction, /*takes_root=*/true);
+}
+
+TRIVET_OP(std_mean_of_all, "std_mean(Tensor input, bool unbiased) -> (Tensor, Tensor)", function) {
+  return std_mean(input, std::nullopt, unbiased);
 }
 
 TRIVET_OP(std_mean,
@@ -140,6 +165,62 @@ TRIVET_OP(norm_by_name,
 TRIVET_OP(dist, "dist(Tensor input, Tensor other, float p=2) -> Tensor", function, method,
           autocast(none, float32)) {
   return vector_norm(input - other, p);
+}
+
+TRIVET_OP(renorm, "renorm(Tensor input, Scalar p, int dim, Scalar maxnorm) -> Tensor", function,
+          method, inplace, autocast(none, float32)) {
+  TRIVET_CHECK(
+      p.imag() == 0 && p.to_double() > 0 && maxnorm.imag() == 0 && maxnorm.to_double() >= 0,
+      "p must be positive and maxnorm must not be negative, got {} and {}", p, maxnorm);
+  TRIVET_CHECK(input.dim() >= 2, "input must have at least 2 dims, got sizes {}", input.sizes());
+  Shape others = all_dims(input.dim());
+  others.erase(others.begin() + wrap_dim(dim, input.dim()));
+  const Tensor wide = is_half(input.dtype()) ? to_float(input) : input;
+  const auto factor = [](Value norm, Value most) {
+    return fn::select(norm > most, most / (norm + 1e-7), 1);
+  };
+  const Tensor norms = vector_norm(wide, p.to_double(), others, /*keepdim=*/true);
+  return type_as(
+      wide * pointwise("Renorm", kPromote, factor, norms, maxnorm.to_double()).evaluate(), input);
+}
+
+// Each row is a variable, and each column an observation.
+TRIVET_OP(
+    cov,
+    "cov(Tensor input, *, int correction=1, Tensor? fweights=None, Tensor? aweights=None) -> Tensor",
+    function, method) {
+  TRIVET_CHECK(input.dim() <= 2 && input.dtype() != DType::kBool,
+               "input must hold numbers in at most 2 dims, got {} of sizes {}", input.dtype(),
+               input.sizes());
+  const DType dtype = floating_result(input.dtype());
+  const Tensor rows = to_dtype(input.dim() == 2 ? input : reshape(input, {1, input.numel()}),
+                               is_half(dtype) ? DType::kFloat32 : dtype);
+  const int64_t count = rows.size(1);
+  check_observation_weights(fweights, "fweights", DTypeKind::kInteger, count);
+  check_observation_weights(aweights, "aweights", DTypeKind::kFloating, count);
+  Tensor weights = ones({count}, {real_dtype(rows.dtype()), rows.device()});
+  for (const Tensor& given : {fweights, aweights}) {
+    if (given.defined()) weights = weights * type_as(given, weights);
+  }
+  const Tensor total = sum(weights);
+  if (fweights.defined() || aweights.defined())
+    TRIVET_CHECK(all_true(total != 0), "the weights must not sum to zero");
+  const Tensor lost = aweights.defined()
+                          ? sum(weights * type_as(aweights, weights)) / total * correction
+                          : new_full(total, {}, correction);
+  const Tensor centred = rows - sum(rows * weights, IntList{1}, /*keepdim=*/true) / total;
+  return to_dtype(squeeze(mm(centred, adjoint(centred * weights)) / clamp_min(total - lost, 0)),
+                  dtype);
+}
+
+TRIVET_OP(corrcoef, "corrcoef(Tensor input) -> Tensor", function, method) {
+  const Tensor covariance = cov(input);
+  if (covariance.dim() == 0)
+    return covariance / covariance;  // NOLINT(misc-redundant-expression): NaN if constant
+  const Tensor deviations = sqrt(real(diagonal(covariance)));
+  const Tensor ratios = covariance / unsqueeze(deviations, 1) / deviations;
+  if (!is_complex(ratios.dtype())) return clamp(ratios, -1, 1);
+  return complex(clamp(real(ratios), -1, 1), clamp(imag(ratios), -1, 1));
 }
 
 }  // namespace trivet

@@ -210,9 +210,8 @@ TRIVET_OP(reverse_dims, "T(Tensor input) -> Tensor", property) {
 }
 
 TRIVET_OP(mT, "mT(Tensor input) -> Tensor", property) {
-  TRIVET_CHECK(input.dim() >= 2, "the input must have at least 2 dims, got sizes {}",
-               input.sizes());
-  return transpose(input, -2, -1);
+  TRIVET_CHECK(input.dim() != 1, "the input must not be a vector, got sizes {}", input.sizes());
+  return transpose(input, input.dim() == 0 ? 0 : -2, -1);
 }
 
 TRIVET_OP(movedim, "movedim(Tensor input, int[1] source, int[1] destination) -> Tensor", function,
@@ -347,7 +346,8 @@ TRIVET_OP(unsqueeze_, "unsqueeze_(Tensor input, int dim) -> Tensor", method) {
   return become(input, unsqueeze(input, dim));
 }
 
-TRIVET_OP(transpose_, "transpose_(Tensor input, int dim0, int dim1) -> Tensor", method) {
+TRIVET_OP(transpose_, "transpose_(Tensor input, int dim0, int dim1) -> Tensor", method,
+          alias(swapdims_), alias(swapaxes_)) {
   return become(input, transpose(input, dim0, dim1));
 }
 

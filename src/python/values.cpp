@@ -23,7 +23,12 @@ struct Constant {
     if (!PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr()))) {
       return std::nullopt;
     }
-    TRIVET_CHECK_TYPE(nb::inst_ready(object), "this {} was never initialized", class_of(object));
+    if (!nb::inst_ready(object)) {
+      // Python names the dtypes and layouts that Trivet lacks with objects that hold no value.
+      TRIVET_CHECK_IMPLEMENTED(!nb::hasattr(object, "_absence"), "{}",
+                               nb::str(object.attr("_absence")).c_str());
+      fail(ErrorKind::kType, "this {} was never initialized", class_of(object));
+    }
     return nb::inst_ptr<Constant>(object)->value;
   }
   static nb::object to_python(Value value) {

@@ -7,12 +7,14 @@ results of two types, old arguments.
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import trivet
 from trivet import Tensor
 from trivet._C import nn as ops
+from trivet._low_level import conv_tbc as conv_tbc
+from trivet._low_level import native_channel_shuffle as native_channel_shuffle
 
 from ._reduction import chosen_reduction
 from .common_types import OptionalSizes, Ratios, Sizes
@@ -246,6 +248,80 @@ def adaptive_avg_pool3d(input: Tensor, output_size: OptionalSizes) -> Tensor:
     return ops.adaptive_avg_pool3d(input, _filled(output_size, input))
 
 
+def _fractional_max_pool(
+    dims: int,
+    input: Tensor,
+    kernel_size: Sizes,
+    output_size: Sizes | None,
+    output_ratio: Ratios | None,
+    samples: Tensor | None,
+) -> tuple[Tensor, Tensor]:
+    def for_each_dim(value: Any) -> Any:
+        values = list(value) if isinstance(value, Sequence) else [value]
+        return values * dims if len(values) == 1 else values
+
+    if output_size is None:
+        if output_ratio is None or len(ratios := for_each_dim(output_ratio)) != dims:
+            raise ValueError(
+                f"fractional_max_pool{dims}d: give output_size, or {dims} output ratios"
+            )
+        output_size = [int(a * b) for a, b in zip(input.shape[-dims:], ratios, strict=False)]
+    is_single = input.dim() == dims + 1
+    images = input.unsqueeze(0) if is_single else input
+    if samples is None:
+        samples = trivet.rand(*images.shape[:2], dims, dtype=input.dtype, device=input.device)
+    values, indices = trivet._C.internal.fractional_max_pool(
+        images, for_each_dim(kernel_size), for_each_dim(output_size), samples
+    )
+    return (values[0], indices[0]) if is_single else (values, indices)
+
+
+def fractional_max_pool2d(
+    input: Tensor,
+    kernel_size: Sizes,
+    output_size: Sizes | None = None,
+    output_ratio: Ratios | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Any:
+    both = _fractional_max_pool(2, input, kernel_size, output_size, output_ratio, _random_samples)
+    return both if return_indices else both[0]
+
+
+def fractional_max_pool2d_with_indices(
+    input: Tensor,
+    kernel_size: Sizes,
+    output_size: Sizes | None = None,
+    output_ratio: Ratios | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Any:
+    return _fractional_max_pool(2, input, kernel_size, output_size, output_ratio, _random_samples)
+
+
+def fractional_max_pool3d(
+    input: Tensor,
+    kernel_size: Sizes,
+    output_size: Sizes | None = None,
+    output_ratio: Ratios | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Any:
+    both = _fractional_max_pool(3, input, kernel_size, output_size, output_ratio, _random_samples)
+    return both if return_indices else both[0]
+
+
+def fractional_max_pool3d_with_indices(
+    input: Tensor,
+    kernel_size: Sizes,
+    output_size: Sizes | None = None,
+    output_ratio: Ratios | None = None,
+    return_indices: bool = False,
+    _random_samples: Tensor | None = None,
+) -> Any:
+    return _fractional_max_pool(3, input, kernel_size, output_size, output_ratio, _random_samples)
+
+
 def _for_each_spatial_dim(value: Any, input: Tensor) -> Any:
     return value if value is None or isinstance(value, Sequence) else [value] * (input.dim() - 2)
 
@@ -304,6 +380,31 @@ def cross_entropy(
 ) -> Tensor:
     reduction = chosen_reduction(size_average, reduce, reduction)
     return ops.cross_entropy(input, target, weight, ignore_index, reduction, label_smoothing)
+
+
+def linear_cross_entropy(
+    input: Tensor,
+    linear_weight: Tensor,
+    target: Tensor,
+    *,
+    linear_bias: Tensor | None = None,
+    weight: Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+    options: Any = None,
+) -> Tensor:
+    """`cross_entropy` of a linear layer. `options` saves memory in PyTorch, and is ignored."""
+    if input.dim() not in (1, 2) or linear_weight.dim() < 2:
+        raise RuntimeError(
+            "linear_cross_entropy: input must have 1 or 2 dims and linear_weight at least 2, "
+            f"got sizes {list(input.shape)} and {list(linear_weight.shape)}"
+        )
+    bias = None if linear_bias is None else linear_bias.flatten()
+    scores = ops.linear(input, linear_weight.flatten(0, -2), bias)
+    scores = scores.unflatten(-1, linear_weight.shape[:-1])
+    ignored = -100 if ignore_index is None else ignore_index
+    return ops.cross_entropy(scores, target, weight, ignored, reduction, label_smoothing)
 
 
 def nll_loss(
@@ -443,6 +544,17 @@ def multi_margin_loss(
     return ops.multi_margin_loss(input, target, p, margin, weight, reduction)
 
 
+def multilabel_margin_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return ops.multilabel_margin_loss(input, target, reduction)
+
+
 def hinge_embedding_loss(
     input: Tensor,
     target: Tensor,
@@ -495,6 +607,31 @@ def triplet_margin_loss(
 ) -> Tensor:
     reduction = chosen_reduction(size_average, reduce, reduction)
     return ops.triplet_margin_loss(anchor, positive, negative, margin, p, eps, swap, reduction)
+
+
+def triplet_margin_with_distance_loss(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    *,
+    distance_function: Callable[[Tensor, Tensor], Tensor] | None = None,
+    margin: float = 1.0,
+    swap: bool = False,
+    reduction: str = "mean",
+) -> Tensor:
+    if distance_function is None:
+        return ops.triplet_margin_loss(
+            anchor, positive, negative, margin, swap=swap, reduction=reduction
+        )
+    if margin <= 0:
+        raise ValueError(
+            f"triplet_margin_with_distance_loss: margin must be positive, got {margin}"
+        )
+    near, far = distance_function(anchor, positive), distance_function(anchor, negative)
+    if swap:
+        far = far.minimum(distance_function(positive, negative))
+    near, far = trivet.broadcast_tensors(near, far)
+    return ops.margin_ranking_loss(far, near, trivet.ones_like(near), margin, reduction)
 
 
 def ctc_loss(

@@ -1,0 +1,85 @@
+"""The dtypes, layouts and kinds of tensor that Trivet lacks, and what is said to those who ask.
+
+Libraries put every dtype and layout in tables at import, so those names exist. Each is unlike any
+real one, and an op that is given one raises NotImplementedError.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+from . import _C
+
+_KINDS = {
+    "sparse": "sparse coalesce indices values smm sspaddmm hspmm spmm dsmm hsmm",
+    "quantized": "quantize int_repr qscheme q_scale q_zero_point q_per_channel",
+    "nested": "nested to_padded_tensor",
+}
+METHODS = """coalesce crow_indices col_indices dequantize indices int_repr is_coalesced q_scale
+q_zero_point qscheme sparse_mask to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr
+to_sparse_coo to_sparse_csc to_sparse_csr values""".split()  # noqa: SIM905
+
+
+def out_of_scope(kind: str) -> str:
+    return f"{kind} tensors are out of Trivet's scope, so use ordinary dense ones"
+
+
+def reason_for(name: str) -> str | None:
+    """Why a function, method or module of this name is absent, if it is one of those kinds."""
+    kind = next((k for k, words in _KINDS.items() if any(w in name for w in words.split())), None)
+    return kind and out_of_scope(kind)
+
+
+class AbsentMethod:
+    """Stands in a class, where `hasattr` then says no and a call says why."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
+        name = self._name
+        raise AttributeError(f"'Tensor' object has no attribute '{name}': {reason_for(name)}")
+
+
+class _Name:
+    _name: str
+    _absence: str  # the extension raises with this
+
+    def __repr__(self) -> str:
+        return f"torch.{self._name}"
+
+    def __reduce__(self) -> str:
+        return self._name
+
+
+class _AbsentDType(_Name, _C.dtype):
+    __module__ = "trivet"
+    is_floating_point = is_complex = is_signed = False
+    itemsize = 1
+
+
+class _AbsentLayout(_Name, _C.layout):
+    __module__ = "trivet"
+
+
+def _declare(cls: Any, names: str, reason: str, **facts: Any) -> None:
+    for name in names.split():
+        globals()[name] = value = cls.__new__(cls)
+        vars(value).update(facts, _name=name, _absence=f"Trivet lacks torch.{name}: {reason}")
+
+
+_declare(
+    _AbsentDType,
+    "float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float8_e8m0fnu float4_e2m1fn_x2",
+    "its narrowest floating-point dtypes are float16 and bfloat16",
+    is_floating_point=True,
+    is_signed=True,
+)
+_declare(_AbsentDType, "complex32", "use complex64", is_complex=True, is_signed=True, itemsize=4)
+_declare(_AbsentDType, "qint8 quint8 quint4x2 quint2x4", out_of_scope("quantized"))
+_declare(_AbsentDType, "qint32", out_of_scope("quantized"), itemsize=4)
+_declare(
+    _AbsentLayout, "sparse_coo sparse_csr sparse_csc sparse_bsr sparse_bsc", out_of_scope("sparse")
+)
+_declare(_AbsentLayout, "jagged", out_of_scope("nested"))
+chalf = globals()["complex32"]

@@ -1,0 +1,254 @@
+"""Replays `op_db`, the samples with which PyTorch tests its own operators."""
+
+import functools
+import inspect
+import itertools
+import types
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from oracle import TOLERANCE, dtype_name, flatten, to_numpy
+from replay import (
+    Carrier,
+    Gaps,
+    assert_refused_alike,
+    importing_a_database,
+    spread_subset,
+    weights_like,
+)
+
+import trivet
+
+with importing_a_database():
+    from torch.testing._internal.common_methods_invocations import op_db
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+GAPS = Gaps(Path(__file__).with_name("op_db_gaps.txt"))
+# How many samples of each entry a form takes, unless the run is a long one.
+DTYPE_FORMS = {"float32": 8, "float64": 3, "int64": 3, "bool": 2, "bfloat16": 3, "complex64": 3}
+SAMPLES = DTYPE_FORMS | {"graph": 2, "variants": 2}
+WIDER = {"bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
+# PyTorch holds its own float64 results to this.
+TOLERANCES = TOLERANCE | {"float64": 1e-7, "complex128": 1e-7}
+
+
+def magnitudes(results):
+    return [x.abs() for x in results]
+
+
+def values_only(results):
+    return results[0]
+
+
+def in_order(values):
+    keys = np.round(to_numpy(values), 3)
+    order = np.lexsort((keys.imag, keys.real))
+    return values.gather(-1, values.new_tensor(order).real.long())
+
+
+# What is compared of the results that have more than one right answer.
+UNIQUE_PART = {
+    "linalg.eig": lambda results: in_order(results[0]),
+    "linalg.eigh": magnitudes,
+    "linalg.eigvals": in_order,
+    "linalg.svd": lambda results: magnitudes(
+        [
+            results[0][..., : results[1].shape[-1]],
+            results[1],
+            results[2][..., : results[1].shape[-1], :],
+        ]
+    ),
+    "svd": lambda results: magnitudes([x[..., : results[1].shape[-1]] for x in results]),
+    "kthvalue": values_only,
+    "mode": values_only,
+    "topk": values_only,
+}
+
+
+def is_public(op):
+    is_private = op.name.startswith("_") and not op.name.startswith("__")
+    return not is_private and not op.name.endswith("_backward") and op.dtypes
+
+
+def forms_of(op):
+    dtypes = [name for name in DTYPE_FORMS if op.supports_dtype(getattr(torch, name), "cpu")]
+    return dtypes + ["graph", "variants"] * bool(dtypes)
+
+
+def named(module, name):
+    """The function of that name, or else the method."""
+    if "." not in name and not callable(getattr(torch, name, None)):
+        return lambda x, *args, **kwargs: getattr(x, name)(*args, **kwargs)
+    return functools.reduce(getattr, name.split("."), module)
+
+
+def function_of(module, op):
+    """An entry's own wrapper, if it has one, is made to call `module`, and to leave seeds alone."""
+    wrapper = op.op
+    if not (inspect.isfunction(wrapper) and wrapper.__module__.startswith("torch.testing")):
+        return named(module, op.name)
+    names = {"torch": module, "wrapper_set_seed": lambda f, *args, **kwargs: f(*args, **kwargs)}
+    return types.FunctionType(
+        wrapper.__code__,
+        wrapper.__globals__ | names,
+        None,
+        wrapper.__defaults__,
+        wrapper.__closure__,
+    )
+
+
+def answers(module, op, sample, function=None, dtypes=None):
+    """The results, and then the gradient of a weighted sum of them for each leaf."""
+    carry = Carrier(module, dtypes)
+    args, kwargs = carry(((sample.input, *sample.args), sample.kwargs))
+    results = (function or function_of(module, op))(*args, **kwargs)
+    results = flatten(UNIQUE_PART.get(op.name, lambda same: same)(results))
+    outputs = [x for x in results if getattr(x, "requires_grad", False)]
+    gradients = [None] * len(carry.leaves)
+    if outputs and carry.leaves:
+        weights = [weights_like(module, x) for x in outputs]
+        gradients = module.autograd.grad(outputs, carry.leaves, weights, allow_unused=True)
+    pairs = zip(carry.leaves, gradients, strict=True)
+    return results + [module.zeros_like(x) if grad is None else grad for x, grad in pairs]
+
+
+def description(value):
+    if hasattr(value, "untyped_storage"):
+        return dtype_name(value), tuple(value.shape)
+    return type(value).__name__
+
+
+def distance(got, want):
+    """The largest difference, relative to the largest magnitude. Equal NaNs are no difference."""
+    got, want = to_numpy(got), to_numpy(want)
+    is_finite = np.isfinite(want)
+    if want.dtype.kind == "c":
+        agree = not np.isfinite(got[~is_finite]).any()
+    else:
+        agree = np.array_equal(got[~is_finite], want[~is_finite], equal_nan=True)
+    worst = np.abs(got[is_finite] - want[is_finite]).max(initial=0)
+    if not agree or np.isnan(worst):
+        return np.inf
+    return worst / np.abs(want[is_finite]).max(initial=1)
+
+
+def assert_close(got, want, exact):
+    """Where PyTorch's rounding errors are above the tolerance, Trivet's may be of their size."""
+    if not isinstance(want, torch.Tensor):
+        assert got == (pytest.approx(want) if isinstance(want, (float, complex)) else want)
+    elif dtype_name(want) not in TOLERANCES:
+        np.testing.assert_array_equal(to_numpy(got), to_numpy(want))
+    elif distance(got, want) > (tolerance := TOLERANCES[dtype_name(want)]):
+        truth = exact()
+        allowed = tolerance + 4 * np.nan_to_num(distance(want, truth), posinf=0)
+        assert distance(got, truth) <= allowed, f"{to_numpy(got)}\nexpected\n{to_numpy(want)}"
+
+
+def check_sample(op, sample, make_function=None, run=answers):
+    """`make_function` takes a framework, and gives what is called in place of the entry's own."""
+
+    def answers_of(module, run=answers, **options):
+        return run(module, op, sample, make_function and make_function(module), **options)
+
+    state = torch.get_rng_state()
+    try:
+        want = answers_of(torch)
+    except Exception:
+        return  # such as a gradient that PyTorch lacks for this dtype
+    has_values = torch.equal(state, torch.get_rng_state()) and "empty" not in op.name
+    got = answers_of(trivet, run)
+    assert list(map(description, got)) == list(map(description, want))
+    exact = functools.cache(lambda: answers_of(torch, dtypes=WIDER))
+    for i, (own, peer) in enumerate(zip(got, want, strict=True) if has_values else ()):
+        assert_close(own, peer, lambda i=i: exact()[i])
+
+
+def variants_of(op):
+    """The entry's other spellings: aliases, the method, the in-place form and `out=`."""
+
+    def method(name):
+        return lambda module: lambda x, *args, **kwargs: getattr(x, name)(*args, **kwargs)
+
+    def with_out(module):
+        def call(*args, **kwargs):
+            result = function_of(module, op)(*args, **kwargs)
+            is_one = isinstance(result, module.Tensor)
+            out = result.new_empty(0) if is_one else tuple(x.new_empty(0) for x in result)
+            function_of(module, op)(*args, **kwargs, out=out)
+            return out
+
+        return call
+
+    names = [op.name, *(alias.name for alias in op.aliases)]
+    yield from (functools.partial(named, name=name) for name in names[1:])
+    methods = [name + suffix for name in names for suffix in ("", "_")]
+    yield from (method(name) for name in methods if hasattr(torch.Tensor, name))
+    if op.supports_out:
+        yield with_out
+
+
+@functools.lru_cache(maxsize=1)
+def samples_of(name, dtype, requires_grad):
+    op = ENTRIES[name]
+    torch.manual_seed(0)
+    np.random.seed(0)
+    return list(op.sample_inputs_func(op, "cpu", dtype, requires_grad))
+
+
+def check_form(op, form):
+    dtype = getattr(torch, form if form in DTYPE_FORMS else forms_of(op)[0])
+    is_differentiable = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
+    samples = samples_of(op.full_name, dtype, is_differentiable and form != "variants")
+    if (op.full_name, form) not in GAPS:
+        samples = spread_subset(samples, SAMPLES[form])
+    functions = variants_of(op) if form == "variants" else [None]
+    run = trivet.compile(answers) if form == "graph" else answers
+    for make_function, sample in itertools.product(functions, samples):
+        try:
+            check_sample(op, sample, make_function, run)
+        except Exception as error:
+            raise AssertionError(f"{error!r} for {sample.summary()}") from error
+
+
+def errors_of(op):
+    """Each is a case of its own in the list of gaps."""
+    torch.manual_seed(0)
+    return {f"error{i}": x.sample_input for i, x in enumerate(op.error_inputs_func(op, "cpu"))}
+
+
+def call_with(op, sample, module):
+    args, kwargs = Carrier(module)(((sample.input, *sample.args), sample.kwargs))
+    function_of(module, op)(*args, **kwargs)
+
+
+ENTRIES = {op.full_name: op for op in op_db if is_public(op)}
+CASES = [(name, form) for name, op in ENTRIES.items() for form in forms_of(op)]
+# An operator refuses by returning NotImplemented, which a call by name does not turn into an error.
+WITH_ERRORS = [name for name, op in ENTRIES.items() if op.error_inputs_func and name[0] != "_"]
+
+
+@pytest.mark.parametrize(("name", "form"), CASES)
+def test_entry(name, form):
+    with GAPS.expecting(name, form):
+        check_form(ENTRIES[name], form)
+
+
+@pytest.mark.parametrize("name", WITH_ERRORS)
+def test_errors(name):
+    op, failures = ENTRIES[name], []
+    for form, sample in errors_of(op).items():
+        try:
+            with suppress(pytest.xfail.Exception), GAPS.expecting(name, form):
+                assert_refused_alike(functools.partial(call_with, op, sample))
+        except AssertionError as error:
+            failures.append(f"{form}: {error}")
+    assert not failures, "\n".join(failures)
+
+
+def test_every_gap_is_a_case():
+    errors = [(name, form) for name in WITH_ERRORS for form in errors_of(ENTRIES[name])]
+    GAPS.assert_all_among(CASES + errors)
