@@ -114,7 +114,9 @@ __getattr__ = _lazy.importer(
     {
         "_checks": ["_assert_async", "_check", "_check_*"],
         "accelerator": ["Event", "Stream", "get_device_module"],
+        "_foreach": ["_foreach_*"],
         "amp": ["autocast", "GradScaler"],
+        "func": ["vmap"],
         "compiler": ["compile", "explain"],
         "serialization": ["save", "load"],
         "storage": ["*Storage"],

@@ -7,7 +7,17 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/arithmetic.h"
+#include "ops/copy.h"
+#include "ops/factory.h"
+#include "ops/matmul.h"
+#include "ops/reduce.h"
+#include "ops/statistics.h"
+#include "ops/support/checks.h"
+#include "ops/support/operators.h"
 #include "ops/support/parameter_update.h"
+#include "ops/support/pointwise.h"
+#include "ops/view.h"
 
 namespace trivet {
 namespace {
@@ -105,6 +115,58 @@ void rprop_rule(UpdatedElement& x, Value shrink, Value growth, Value smallest, V
   x.state[0] = fn::select(agreement < 0, 0, x.gradient);
   x.state[1] = fn::clamp(x.state[1] * factor, smallest, largest);
   move(x, fn::sign(x.state[0]), -x.state[1]);
+}
+
+void sparse_adam_rule(UpdatedElement& x, Value is_touched, Value distance, Value keep1, Value take1,
+                      Value keep2, Value take2, Value eps) {
+  UpdatedElement moved = x;
+  adam_rule(moved, distance, keep1, take1, keep2, take2, eps);
+  x.parameter = fn::select(is_touched, moved.parameter, x.parameter);
+  for (size_t k = 0; k < x.state.size(); ++k) {
+    x.state[k] = fn::select(is_touched, moved.state[k], x.state[k]);
+  }
+}
+
+// The mean square is the product of two factors, which is never stored.
+Value adafactor_direction(Value gradient, Value row_factor, Value column_factor, Value eps) {
+  return gradient / fn::max(fn::sqrt(row_factor * column_factor), eps);
+}
+
+void adafactor_rule(UpdatedElement& x, Value distance, Value row_factor, Value column_factor,
+                    Value eps) {
+  move(x, adafactor_direction(x.gradient, row_factor, column_factor, eps), distance);
+}
+
+// Moves `average` toward the mean square of the gradient over the dims that it broadcasts along.
+void average_squares_in(const Tensor& average, const Tensor& gradient, double take) {
+  TRIVET_CHECK(average.dim() == gradient.dim() && broadcasts_to(average.sizes(), gradient.sizes()),
+               "a mean square of sizes {} does not fit a gradient of sizes {}", average.sizes(),
+               gradient.sizes());
+  const double count = static_cast<double>(gradient.numel()) / static_cast<double>(average.numel());
+  const auto squares = [](Value x) { return fn::square(x); };
+  lerp_(average,
+        pointwise("Square", kFloatingOnly, squares, gradient).evaluate_sum(average.sizes(), count),
+        take);
+}
+
+void muon_rule(UpdatedElement& x, Value distance, Value orthogonal, Value keep, Value take) {
+  average_in(x.state[0], x.gradient, keep, take);
+  move(x, orthogonal, distance);
+}
+
+// Newton-Schulz steps push every singular value s toward 1, by s <- a s + b s^3 + c s^5. The result
+// is rough by design, so bfloat16 is enough.
+Tensor orthogonalized(const Tensor& matrix, List<double> coefficients, int64_t steps, double eps) {
+  if (matrix.size(0) > matrix.size(1)) {
+    return t(orthogonalized(t(matrix), coefficients, steps, eps));
+  }
+  Tensor x = to_bfloat16(matrix);
+  x = x / clamp_min(vector_norm(x), eps);
+  for (int64_t step = 0; step < steps; ++step) {
+    const Tensor gram = mm(x, t(x));
+    x = addmm(x, addmm(gram, gram, gram, coefficients[1], coefficients[2]), x, coefficients[0]);
+  }
+  return x;
 }
 
 // RAdam's factor on the adaptive step, if the mean square's variance is tractable yet.
@@ -292,6 +354,92 @@ TRIVET_OP(rprop_step,
   for (size_t i = 0; i < params.size(); ++i) {
     advance(steps[i]);
     update.apply<rprop_rule>(i, eta_minus, eta_plus, min_step, max_step);
+  }
+}
+
+// Adam on those rows of each parameter whose gradient is not all zero.
+TRIVET_OP(sparse_adam_step,
+          "sparse_adam_step(Tensor[] params, Tensor[] grads, Tensor[] steps, Tensor[] exp_avgs, "
+          "Tensor[] exp_avg_sqs, float lr, float beta1=0.9, float beta2=0.999, float eps=1e-8, "
+          "bool maximize=False) -> ()",
+          internal) {
+  const NoGrad no_grad;
+  const ParameterUpdate update(params, grads, {{"exp_avg", exp_avgs}, {"exp_avg_sq", exp_avg_sqs}},
+                               {{"step", steps}}, {}, maximize);
+  for (const Tensor& param : params) check_floating(param, "a parameter");
+  for (size_t i = 0; i < params.size(); ++i) {
+    Tensor is_touched = grads[i] != 0;
+    for (int64_t dim = grads[i].dim() - 1; dim > 0; --dim) {
+      is_touched = any(is_touched, IntList{dim}, true);
+    }
+    const double step = advance(steps[i]);
+    const double distance =
+        -lr * std::sqrt(bias_correction(beta2, step)) / bias_correction(beta1, step);
+    update.apply<sparse_adam_rule>(i, is_touched.operand(), distance, beta1, 1 - beta1, beta2,
+                                   1 - beta2, eps);
+  }
+}
+
+// One parameter. A matrix has the mean squares of its rows and of its columns, and a vector only
+// `row_var`, with one for each element.
+TRIVET_OP(adafactor_step,
+          "adafactor_step(Tensor param, Tensor grad, Tensor step, Tensor row_var, Tensor? col_var, "
+          "float lr, float beta2_decay, float eps1, float eps2, float d, float weight_decay=0, "
+          "bool maximize=False) -> ()",
+          internal) {
+  const NoGrad no_grad;
+  const ParameterUpdate update(TensorList(&param, 1), TensorList(&grad, 1), {},
+                               {{"step", TensorList(&step, 1)}}, decay_of(weight_decay, true, lr),
+                               maximize);
+  check_floating(param, "a parameter");
+  const double count = advance(step);
+  if (param.numel() == 0) return;
+
+  const double take = std::pow(count, beta2_decay);
+  average_squares_in(row_var, grad, take);
+  if (col_var.defined()) average_squares_in(col_var, grad, take);
+  const Tensor rows =
+      col_var.defined() ? row_var / clamp_min(mean(row_var, IntList{-2}, true), eps1) : row_var;
+  const Tensor columns = col_var.defined() ? col_var : new_ones(row_var, {});
+
+  const auto size = static_cast<double>(param.numel());
+  const auto squares = [](Value gradient, Value row, Value column, Value eps) {
+    return fn::square(adafactor_direction(gradient, row, column, eps));
+  };
+  const Tensor direction_square =
+      pointwise("Square", kFloatingOnly, squares, grad, rows, columns, eps1).evaluate_sum({}, size);
+  const auto clipped = [](Value rate, Value scale, Value least, Value square, Value most) {
+    return -rate * fn::max(scale, least) / fn::max(fn::sqrt(square) / most, 1);
+  };
+  const Tensor distance =
+      pointwise("Distance", kFloatingOnly, clipped, std::min(lr, 1 / std::sqrt(count)),
+                vector_norm(param) / std::sqrt(size), eps2, direction_square, d)
+          .evaluate();
+  update.apply<adafactor_rule>(0, distance.operand(), rows.operand(), columns.operand(), eps1);
+}
+
+// `lr_scales` has a factor on the learning rate for each parameter, which spares the weight decay.
+TRIVET_OP(muon_step,
+          "muon_step(Tensor[] params, Tensor[] grads, Tensor[] momentum_buffers, float lr, "
+          "float[] lr_scales, float momentum, bool nesterov, float[] ns_coefficients, "
+          "int ns_steps, float eps, float weight_decay=0) -> ()",
+          internal) {
+  const NoGrad no_grad;
+  const ParameterUpdate update(params, grads, {{"momentum_buffer", momentum_buffers}}, {},
+                               decay_of(weight_decay, true, lr), false);
+  TRIVET_CHECK_VALUE(ns_coefficients.size() == 3 && lr_scales.size() == params.size(),
+                     "expected 3 coefficients and {} scales, got {} and {}", params.size(),
+                     ns_coefficients.size(), lr_scales.size());
+  for (const Tensor& param : params) {
+    check_floating(param, "a parameter");
+    check_rank(param, "a parameter", 2);
+  }
+  for (size_t i = 0; i < params.size(); ++i) {
+    // The buffer after this step, or for Nesterov's form after the same gradient once more.
+    const Tensor heading =
+        lerp(grads[i], momentum_buffers[i], nesterov ? momentum * momentum : momentum);
+    const Tensor orthogonal = orthogonalized(heading, ns_coefficients, ns_steps, eps);
+    update.apply<muon_rule>(i, -lr * lr_scales[i], orthogonal.operand(), momentum, 1 - momentum);
   }
 }
 

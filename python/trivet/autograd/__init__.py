@@ -5,7 +5,14 @@ from . import function, graph
 from ._engine import backward, grad
 from .anomaly_mode import detect_anomaly, set_detect_anomaly
 from .function import Function
-from .grad_mode import enable_grad, inference_mode, no_grad, set_grad_enabled
+from .grad_mode import (
+    enable_grad,
+    inference_mode,
+    no_grad,
+    set_grad_enabled,
+    set_multithreading_enabled,
+)
+from .gradcheck import gradcheck, gradgradcheck
 from .variable import Variable
 
 __all__ = [
@@ -16,13 +23,14 @@ __all__ = [
     "enable_grad",
     "function",
     "grad",
+    "gradcheck",
+    "gradgradcheck",
     "graph",
     "inference_mode",
     "no_grad",
     "set_detect_anomaly",
     "set_grad_enabled",
+    "set_multithreading_enabled",
 ]
 
-__getattr__ = _lazy.importer(
-    __name__, {"_gradcheck": ["gradcheck", "gradgradcheck"], "profiler_util": ["DeviceType"]}
-)
+__getattr__ = _lazy.importer(__name__, {"profiler_util": ["DeviceType"]})

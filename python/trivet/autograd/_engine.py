@@ -26,14 +26,16 @@ def backward(
     grad_tensors: Any = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
-    *,
+    grad_variables: Any = None,
     inputs: Any = None,
 ) -> None:
     """Adds gradients to the `.grad` of the leaves that `tensors` depend on, or only of `inputs`."""
     wanted = as_tuple(inputs)
     if inputs is not None and not wanted:
         raise RuntimeError("backward: inputs must not be empty")
-    roots, gradients = as_tuple(tensors), as_tuple(grad_tensors)
+    if grad_tensors is not None and grad_variables is not None:
+        raise RuntimeError("backward: grad_variables is the old name of grad_tensors; give one")
+    roots, gradients = as_tuple(tensors), as_tuple(grad_tensors) or as_tuple(grad_variables)
     _C.run_backward(roots, gradients, wanted, *_modes(retain_graph, create_graph))
 
 
@@ -45,10 +47,18 @@ def grad(
     create_graph: bool = False,
     only_inputs: bool = True,
     allow_unused: bool | None = None,
-    *,
+    is_grads_batched: bool = False,
     materialize_grads: bool = False,
 ) -> tuple[Any, ...]:
-    """Returns the gradients of `inputs`, and leaves every `.grad` alone."""
+    """Returns the gradients of `inputs`, and leaves every `.grad` alone.
+
+    With `is_grads_batched`, there is one pass for each row of `grad_outputs`.
+    """
+    if is_grads_batched:
+        options = True, create_graph, only_inputs, allow_unused, False, materialize_grads
+        rows = zip(*as_tuple(grad_outputs), strict=True)
+        columns = zip(*(grad(outputs, inputs, row, *options) for row in rows), strict=True)
+        return tuple(None if column[0] is None else _C.stack(column) for column in columns)
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True needs allow_unused to be True or None")
     if not (wanted := as_tuple(inputs)):

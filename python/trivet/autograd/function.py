@@ -25,6 +25,9 @@ class FunctionCtx(_C.Node):
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         self.to_save = tensors
 
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """`func.jvp` differentiates `backward` and never calls a `jvp`, so nothing is kept."""
+
     def mark_dirty(self, *args: Tensor) -> None:
         """Names the arguments that `forward` wrote in place."""
         self.dirty_tensors = args
@@ -39,6 +42,8 @@ class FunctionCtx(_C.Node):
     @property
     def saved_tensors(self) -> tuple[Any, ...]:
         return _C.saved_tensors(self)
+
+    saved_variables = saved_tensors
 
     def _record(self, args: tuple[Any, ...], results: Any) -> Any:
         try:
@@ -88,6 +93,10 @@ class Function:
                 results = cls.forward(*args)
                 cls.setup_context(ctx, args, results)
         return ctx._record(args, results)
+
+
+class InplaceFunction(Function):
+    """A base class from before `mark_dirty`, which older programs still derive from."""
 
 
 def _positional(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:

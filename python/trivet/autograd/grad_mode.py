@@ -100,3 +100,16 @@ class inference_mode(_Mode):
 
     def clone(self) -> _Mode:
         return type(self)(self.mode)
+
+
+class set_multithreading_enabled:
+    """A backward pass always runs on the thread that asks for it, so this changes nothing."""
+
+    def __init__(self, mode: bool) -> None:
+        self.mode = mode
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        pass

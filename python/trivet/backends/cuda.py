@@ -1,4 +1,5 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 matmul = SimpleNamespace(
@@ -17,6 +18,31 @@ enable_flash_sdp, flash_sdp_enabled = _switch()
 enable_mem_efficient_sdp, mem_efficient_sdp_enabled = _switch()
 enable_math_sdp, math_sdp_enabled = _switch()
 enable_cudnn_sdp, cudnn_sdp_enabled = _switch()
+
+
+@contextmanager
+def sdp_kernel(
+    enable_flash: bool = True,
+    enable_math: bool = True,
+    enable_mem_efficient: bool = True,
+    enable_cudnn: bool = True,
+) -> Iterator[None]:
+    def switch_to(*flags: bool) -> None:
+        setters = enable_flash_sdp, enable_math_sdp, enable_mem_efficient_sdp, enable_cudnn_sdp
+        for set_flag, flag in zip(setters, flags, strict=True):
+            set_flag(flag)
+
+    before = (
+        flash_sdp_enabled(),
+        math_sdp_enabled(),
+        mem_efficient_sdp_enabled(),
+        cudnn_sdp_enabled(),
+    )
+    switch_to(enable_flash, enable_math, enable_mem_efficient, enable_cudnn)
+    try:
+        yield
+    finally:
+        switch_to(*before)
 
 
 def is_built() -> bool:

@@ -8,26 +8,34 @@ from . import annotations
 from ._files import load, save
 from ._modules import ScriptModule, TracedModule
 from ._scripting import (
+    Attribute,
+    Future,
     _overload_method,
     _script_if_tracing,
     annotate,
     export,
+    fork,
     freeze,
     ignore,
+    interface,
     is_scripting,
+    isinstance,
     optimize_for_inference,
     optimized_execution,
     script,
     script_if_tracing,
     script_method,
     unused,
+    wait,
 )
 from ._tracing import trace, trace_module
 
 RecursiveScriptModule = ScriptFunction = TracedModule
 
 __all__ = [
+    "Attribute",
     "Final",
+    "Future",
     "RecursiveScriptModule",
     "ScriptFunction",
     "ScriptModule",
@@ -38,10 +46,13 @@ __all__ = [
     "annotate",
     "annotations",
     "export",
+    "fork",
     "freeze",
     "ignore",
+    "interface",
     "is_scripting",
     "is_tracing",
+    "isinstance",
     "load",
     "optimize_for_inference",
     "optimized_execution",
@@ -52,4 +63,5 @@ __all__ = [
     "trace",
     "trace_module",
     "unused",
+    "wait",
 ]

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import builtins
+import types
+import typing
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 _Target = TypeVar("_Target")
 
@@ -17,7 +21,7 @@ def _unchanged(fn: _Target) -> _Target:
     return fn
 
 
-export = unused = script_method = _unchanged
+export = interface = unused = script_method = _unchanged
 script_if_tracing = _script_if_tracing = _overload_method = _unchanged
 
 
@@ -27,6 +31,48 @@ def ignore(drop: Any = False, **kwargs: Any) -> Any:
 
 def annotate(the_type: Any, the_value: _Target) -> _Target:
     return the_value
+
+
+def Attribute(value: _Target, type: Any) -> _Target:
+    """The value itself, which is what a scripted module's attribute reads as."""
+    return value
+
+
+def isinstance(obj: Any, target_type: Any) -> bool:
+    """Also looks inside containers, for a type such as `Optional[List[Tensor]]`."""
+    if builtins.isinstance(target_type, tuple):
+        return any(isinstance(obj, choice) for choice in target_type)
+    container, items = typing.get_origin(target_type), typing.get_args(target_type)
+    if container is None:
+        return target_type is Any or builtins.isinstance(obj, target_type)
+    if container in (typing.Union, types.UnionType):
+        return isinstance(obj, items)
+    if not builtins.isinstance(obj, container):
+        return False
+    if container is tuple and items[1:] != (...,):
+        return len(obj) == len(items) and all(map(isinstance, obj, items))
+    kind = tuple[items] if container is dict else items[0]  # type: ignore[valid-type]
+    return all(isinstance(item, kind) for item in (obj.items() if container is dict else obj))
+
+
+class Future(Generic[_Target]):
+    """What `fork` returns. The work is done by then, as in PyTorch's eager mode."""
+
+    def __init__(self, result: _Target) -> None:
+        self._result = result
+
+    def wait(self) -> _Target:
+        return self._result
+
+    value = wait
+
+
+def fork(func: Callable[..., _Target], *args: Any, **kwargs: Any) -> Future[_Target]:
+    return Future(func(*args, **kwargs))
+
+
+def wait(future: Future[_Target]) -> _Target:
+    return future.wait()
 
 
 def is_scripting() -> bool:

@@ -46,11 +46,12 @@ def column(states: list[State], name: str) -> list[Tensor]:
 
 def check_options(options: dict[str, Any]) -> None:
     for name in _NOT_NEGATIVE:
-        value = options.get(name, 0)
-        if isinstance(value, Tensor) and value.numel() != 1:
-            raise ValueError(f"{name} must have one element, got {value.numel()}")
-        if not value >= 0:
-            raise ValueError(f"{name} must not be negative, got {value}")
+        given = options.get(name, 0)
+        for value in given if isinstance(given, (tuple, list)) else [given]:
+            if isinstance(value, Tensor) and value.numel() != 1:
+                raise ValueError(f"{name} must have one element, got {value.numel()}")
+            if value is not None and not value >= 0:
+                raise ValueError(f"{name} must not be negative, got {value}")
     if not all(0 <= beta < 1 for beta in options.get("betas", ())):
         raise ValueError(f"betas must be in [0, 1), got {options['betas']}")
     if options.get("fused") and options.get("foreach"):

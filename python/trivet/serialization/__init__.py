@@ -13,6 +13,7 @@ __all__ = [
     "clear_safe_globals",
     "default_restore_location",
     "get_safe_globals",
+    "get_unsafe_globals_in_checkpoint",
     "load",
     "safe_globals",
     "save",
@@ -96,3 +97,18 @@ def load(
     if not hasattr(f, "seek"):
         raise AttributeError(f"load: expected a path or a file with `seek`, got {type(f).__name__}")
     return read(f)
+
+
+def get_unsafe_globals_in_checkpoint(f: FileLike) -> list[str]:
+    """The classes and functions that a zip file names and `weights_only` would refuse."""
+    from .weights_only import refused_globals
+    from .zip_format import SIGNATURE, Archive
+
+    if isinstance(f, (str, os.PathLike)):
+        with open(f, "rb") as file:
+            return get_unsafe_globals_in_checkpoint(file)
+    start, head, size = f.tell(), f.read(len(SIGNATURE)), f.seek(0, os.SEEK_END)
+    if head != SIGNATURE:
+        raise ValueError("get_unsafe_globals_in_checkpoint needs a file in the zip format")
+    f.seek(start)
+    return refused_globals(Archive(f, size).read("data.pkl"))

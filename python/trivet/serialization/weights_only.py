@@ -3,11 +3,12 @@
 import _compat_pickle
 import codecs
 import pickle
+import pickletools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 from .allowlist import CONSTRUCTORS, allowed_globals, is_lacking
-from .class_paths import loaded_path
+from .class_paths import Path, loaded_path
 from .streams import Source
 
 Step = Callable[[Any], None]
@@ -15,6 +16,24 @@ Step = Callable[[Any], None]
 
 class Refusal(pickle.UnpicklingError):
     """The file may be sound, but holds more than weights."""
+
+
+def _present_name(module: str, name: str) -> Path:
+    """Protocol 2 spells the standard library's names as Python 2 did."""
+    renamed = (_compat_pickle.IMPORT_MAPPING.get(module, module), name)
+    return _compat_pickle.NAME_MAPPING.get((module, name), renamed)
+
+
+def refused_globals(pickled: bytes) -> list[str]:
+    """Reads the opcodes, and runs none of them."""
+    named = set()
+    for opcode, argument, _ in pickletools.genops(pickled):
+        if opcode.name == "STACK_GLOBAL":
+            raise pickle.UnpicklingError("globals can be listed only up to pickle protocol 3")
+        if opcode.name in ("GLOBAL", "INST"):
+            named.add(_present_name(*str(argument).split(" ", 1)))
+    allowed = allowed_globals()
+    return sorted(".".join(path) for path in named if loaded_path(path) not in allowed)
 
 
 def _checked(opcode: bytes, check: Step) -> tuple[int, Step]:
@@ -38,9 +57,7 @@ class WeightsOnlyUnpickler(pickle._Unpickler):
         self.allowed = allowed_globals()
 
     def find_class(self, module: str, name: str) -> Any:
-        # Protocol 2 spells the standard library's names as Python 2 did.
-        renamed = (_compat_pickle.IMPORT_MAPPING.get(module, module), name)
-        path = loaded_path(_compat_pickle.NAME_MAPPING.get((module, name), renamed))
+        path = loaded_path(_present_name(module, name))
         if path not in self.allowed:
             if is_lacking(path):
                 raise Refusal(f"load: the file needs {module}.{name}, which Trivet lacks")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -18,6 +19,31 @@ _Context = AbstractContextManager[Any]
 
 class CheckpointError(RuntimeError):
     """The function did not do the same thing when it ran again."""
+
+
+def get_device_states(*args: Any) -> tuple[list[int], list[Tensor]]:
+    """There are none: every device draws from the generator that `get_rng_state` covers."""
+    return [], []
+
+
+def set_device_states(devices: Any, states: Any, *, device_type: str | None = None) -> None:
+    """Takes what `get_device_states` gave."""
+
+
+def detach_variable(inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Makes each tensor a new leaf, which needs a gradient if that did."""
+    return tuple(
+        x.detach().requires_grad_(x.requires_grad) if isinstance(x, Tensor) else x for x in inputs
+    )
+
+
+def check_backward_validity(inputs: Iterable[Any]) -> None:
+    if not any(isinstance(x, Tensor) and x.requires_grad for x in inputs):
+        warnings.warn("no input requires a gradient, so the gradients will be None", stacklevel=2)
+
+
+def noop_context_fn() -> tuple[_Context, _Context]:
+    return nullcontext(), nullcontext()
 
 
 class _Conditions:
@@ -49,10 +75,8 @@ class CheckpointFunction(autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Any) -> Any:
-        args = [
-            other if saved is None else saved.detach().requires_grad_(saved.requires_grad)
-            for saved, other in zip(ctx.saved_tensors, ctx.others, strict=True)
-        ]
+        pairs = zip(detach_variable(ctx.saved_tensors), ctx.others, strict=True)
+        args = [other if saved is None else saved for saved, other in pairs]
         with ctx.conditions.replay():
             results = ctx.function(*args)
         results = results if isinstance(results, tuple) else (results,)
@@ -125,7 +149,7 @@ def checkpoint(
     function: Callable[..., Any],
     *args: Any,
     use_reentrant: bool | None = None,
-    context_fn: Callable[[], tuple[_Context, _Context]] | None = None,
+    context_fn: Callable[[], tuple[_Context, _Context]] = noop_context_fn,
     determinism_check: str = "default",
     debug: bool = False,
     early_stop: bool = True,
@@ -134,10 +158,10 @@ def checkpoint(
 ) -> Any:
     """Returns `function(*args, **kwargs)`, and keeps none of its intermediate results."""
     if use_reentrant is None or use_reentrant:
-        if kwargs or context_fn:
+        if kwargs or context_fn not in (None, noop_context_fn):
             raise ValueError("checkpoint: keywords and context_fn need use_reentrant=False")
         return CheckpointFunction.apply(function, preserve_rng_state, *args)
-    first, again = context_fn() if context_fn else (nullcontext(), nullcontext())
+    first, again = (context_fn or noop_context_fn)()
     conditions = _Conditions(preserve_rng_state)
     recomputation = _Recomputation(partial(function, *args, **kwargs), conditions, again)
     with first, saved_tensors_hooks(recomputation.pack, recomputation.unpack):

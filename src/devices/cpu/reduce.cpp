@@ -47,8 +47,9 @@ std::optional<PlainFold> plain_fold(const Program& program, List<MapInput> input
   if (load.opcode != Opcode::kLoad || inputs[load.operands[0]].kind != MapInput::Kind::kMemory) {
     return std::nullopt;
   }
-  return PlainFold{load.operands[0], load.type,
-                   squares ? accumulate_squares_for(load.type) : accumulate_for(reducer, load.type)};
+  return PlainFold{
+      load.operands[0], load.type,
+      squares ? accumulate_squares_for(load.type) : accumulate_for(reducer, load.type)};
 }
 
 // The dims from outermost to innermost, as the largest input has them in memory.

@@ -108,7 +108,8 @@ class RowSorter {
     for (int32_t i = 0; i < length; ++i) keys[i] = order_key(row[i], 0) ^ flip_;
     for (int32_t i = 0; i < length; ++i) {
       int32_t place = 0;
-      for (int32_t j = 0; j < length; ++j) place += (keys[j] < keys[i]) | ((keys[j] == keys[i]) & (j < i));
+      for (int32_t j = 0; j < length; ++j)
+        place += (keys[j] < keys[i]) | ((keys[j] == keys[i]) & (j < i));
       items_[place].position = i;
     }
     return items_.data();

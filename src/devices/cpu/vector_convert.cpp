@@ -86,7 +86,8 @@ TRIVET_FOR_EACH_VECTOR_CONVERSION(TRIVET_DEFINE_CONVERSIONS)
 
 // ---- Copies, in unsigned words of the elements' size ----
 
-// Calls `visit(start)` for runs of `size` that cover [0, count). The last may overlap its neighbour.
+// Calls `visit(start)` for runs of `size` that cover [0, count). The last may overlap its
+// neighbour.
 template <class Visit>
 HWY_INLINE void cover(int64_t count, int64_t size, const Visit& visit) {
   for (int64_t start = 0; start < count; start += size) visit(std::min(start, count - size));

@@ -108,6 +108,10 @@ void box_muller(const Operand& flat, double mean, double deviation) {
   run_map(transform, flat.dtype, {first, second, mean, deviation}, {first, second});
 }
 
+}  // namespace
+
+double next_uniform(Generator& generator) { return fraction(generator.next64()); }
+
 double next_normal(Generator& generator) {
   if (const auto spare = std::exchange(generator.spare_normal, std::nullopt)) return *spare;
   const double angle = kTwoPi * fraction(generator.next64());
@@ -115,8 +119,6 @@ double next_normal(Generator& generator) {
   generator.spare_normal = radius * std::sin(angle);
   return radius * std::cos(angle);
 }
-
-}  // namespace
 
 void draw_uniform(const Operand& destination, double low, double high, Generator& generator) {
   fill_flat(destination, destination.dtype, [&](const Operand& flat) {

@@ -15,6 +15,10 @@ namespace trivet {
 void draw_uniform(const Operand& destination, double low, double high, Generator& generator);
 void draw_normal(const Operand& destination, double mean, double deviation, Generator& generator);
 
+// One draw at a time, in float64.
+double next_uniform(Generator& generator);
+double next_normal(Generator& generator);
+
 enum class Bits : bool { k32, k64 };
 // `low` plus a draw of that many bits modulo `range`, where a range of 0 stands for 2^64.
 void draw_integers(const Operand& destination, int64_t low, uint64_t range, Bits bits,

@@ -23,6 +23,11 @@ global_forward_pre_hooks: Hooks = OrderedDict()
 global_forward_hooks: Hooks = OrderedDict()
 global_forward_hooks_with_kwargs: Hooks = OrderedDict()
 global_forward_hooks_always_called: Hooks = OrderedDict()
+global_backward_pre_hooks: Hooks = OrderedDict()
+global_full_backward_hooks: Hooks = OrderedDict()
+global_last_op_hooks: Hooks = OrderedDict()
+# The ids of all those, so that a call without hooks tests one table.
+_global_hook_ids: Hooks = OrderedDict()
 
 
 def add_hook(
@@ -39,17 +44,32 @@ def add_hook(
     return handle
 
 
+def _add_global_hook(hooks: Hooks, hook: Hook, *options: tuple[Hooks, bool]) -> RemovableHandle:
+    return add_hook(hooks, hook, False, (_global_hook_ids, True), *options)
+
+
+def register_module_full_backward_pre_hook(hook: Hook) -> RemovableHandle:
+    return _add_global_hook(global_backward_pre_hooks, hook)
+
+
+def register_module_full_backward_hook(hook: Hook) -> RemovableHandle:
+    return _add_global_hook(global_full_backward_hooks, hook)
+
+
+def register_module_backward_hook(hook: Hook) -> RemovableHandle:
+    return _add_global_hook(global_last_op_hooks, hook)
+
+
 def register_module_forward_pre_hook(hook: Hook) -> RemovableHandle:
-    return add_hook(global_forward_pre_hooks, hook)
+    return _add_global_hook(global_forward_pre_hooks, hook)
 
 
 def register_module_forward_hook(
     hook: Hook, *, with_kwargs: bool = False, always_call: bool = False
 ) -> RemovableHandle:
-    return add_hook(
+    return _add_global_hook(
         global_forward_hooks,
         hook,
-        False,
         (global_forward_hooks_with_kwargs, with_kwargs),
         (global_forward_hooks_always_called, always_call),
     )
@@ -77,7 +97,7 @@ class Calling(Members):
             )
         except KeyError:
             raise AttributeError(f"{type(self).__name__} did not call Module.__init__()") from None
-        if hooked or global_forward_hooks or global_forward_pre_hooks:
+        if hooked or _global_hook_ids:
             call = HookedCall(self, args, kwargs)
             return state["_compiled_call"](call.run) if "_compiled_call" in state else call.run()
         if "_compiled_call" in state:
@@ -150,8 +170,7 @@ class HookedCall:
             raise
         if backward:
             self.output = backward.watch_outputs(self.output)
-        if not self.module._is_full_backward_hook:
-            self._hook_last_op()
+        self._hook_last_op()
         return self.output
 
     def _run_pre_hooks(self) -> None:
@@ -188,14 +207,18 @@ class HookedCall:
 
     def _full_backward_hooks(self) -> BackwardHooks | None:
         module = self.module
-        before = list(module._backward_pre_hooks.values())
-        after = list(module._backward_hooks.values()) if module._is_full_backward_hook else []
+        before = [*global_backward_pre_hooks.values(), *module._backward_pre_hooks.values()]
+        after = [*global_full_backward_hooks.values(), *self._own_backward_hooks(full=True)]
         if (before or after) and trivet.is_grad_enabled():
             return BackwardHooks(module, before, after)
         return None
 
+    def _own_backward_hooks(self, full: bool) -> list[Hook]:
+        module = self.module
+        return [*module._backward_hooks.values()] if module._is_full_backward_hook is full else []
+
     def _hook_last_op(self) -> None:
-        for hook in self.module._backward_hooks.values():
+        for hook in [*global_last_op_hooks.values(), *self._own_backward_hooks(full=False)]:
             tensor = _first_tensor(self.output)
             if tensor is not None and tensor.grad_fn is not None:
                 tensor.grad_fn.register_hook(partial(hook, self.module))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from trivet import Tensor
+from trivet.utils.hooks import RemovableHandle, add_hook
 
 from ..parameter import Buffer, Parameter
 
@@ -13,6 +15,22 @@ if TYPE_CHECKING:
     from .module import Module
 
 REGISTRIES = ("_parameters", "_buffers", "_modules")
+
+
+# `hook(module, name, member)` sees what any module registers, and may return a replacement.
+_registration_hooks: dict[str, Any] = {registry: OrderedDict() for registry in REGISTRIES}
+
+
+def register_module_parameter_registration_hook(hook: Callable[..., Any]) -> RemovableHandle:
+    return add_hook(_registration_hooks["_parameters"], hook)
+
+
+def register_module_buffer_registration_hook(hook: Callable[..., Any]) -> RemovableHandle:
+    return add_hook(_registration_hooks["_buffers"], hook)
+
+
+def register_module_module_registration_hook(hook: Callable[..., Any]) -> RemovableHandle:
+    return add_hook(_registration_hooks["_modules"], hook)
 
 
 class MemberShortcut:
@@ -76,10 +94,10 @@ class Members:
             self.register_parameter(name, value)
         elif isinstance(value, Members):
             self.__vacate(name, keep="_modules")
-            self._modules[name] = value
+            self.__store("_modules", name, value)
         elif name in state.get("_modules", ()):
             _check_kind(name, value, Members, "Module")
-            self._modules[name] = value
+            self.__store("_modules", name, value)
         elif isinstance(value, Buffer):
             self.register_buffer(name, value, value.persistent)
         elif name in state.get("_buffers", ()):
@@ -111,6 +129,13 @@ class Members:
             if registry != keep:
                 self.__dict__[registry].pop(name, None)
 
+    def __store(self, registry: str, name: str, member: Any) -> None:
+        if member is not None:
+            for hook in _registration_hooks[registry].values():
+                if (replacement := hook(self, name, member)) is not None:
+                    member = replacement
+        self.__dict__[registry][name] = member
+
     def __check_name(self, name: str, registry: str) -> None:
         self.__check_initialized(name)
         if not isinstance(name, str):
@@ -125,13 +150,13 @@ class Members:
         _check_kind(name, param, Parameter, "Parameter")
         if param is not None and param.grad_fn is not None:
             raise ValueError(f"the parameter '{name}' must be a leaf, but it is an op's result")
-        self._parameters[name] = param
+        self.__store("_parameters", name, param)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Adds state that is not trained. Unless `persistent`, `state_dict` leaves it out."""
         self.__check_name(name, "_buffers")
         _check_kind(name, tensor, Tensor, "Tensor")
-        self._buffers[name] = tensor
+        self.__store("_buffers", name, tensor)
         if persistent:
             self._non_persistent_buffers_set.discard(name)
         else:
@@ -140,7 +165,7 @@ class Members:
     def add_module(self, name: str, module: Module | None) -> None:
         _check_kind(name, module, Members, "Module")
         self.__check_name(name, "_modules")
-        self._modules[name] = module
+        self.__store("_modules", name, module)
 
     def register_module(self, name: str, module: Module | None) -> None:
         self.add_module(name, module)

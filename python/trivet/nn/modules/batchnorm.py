@@ -146,7 +146,7 @@ class SyncBatchNorm(_BatchNorm):
         return converted
 
 
-class _LazyBatchNorm(LazyModuleMixin, _BatchNorm):
+class _LazyNormBase(LazyModuleMixin, _NormBase):
     def __init__(
         self,
         eps: float = 1e-5,
@@ -166,13 +166,13 @@ class _LazyBatchNorm(LazyModuleMixin, _BatchNorm):
         return dict.fromkeys(("weight", "bias", "running_mean", "running_var"), (input.shape[1],))
 
 
-class LazyBatchNorm1d(_LazyBatchNorm):
+class LazyBatchNorm1d(_LazyNormBase, _BatchNorm):
     cls_to_become = BatchNorm1d
 
 
-class LazyBatchNorm2d(_LazyBatchNorm):
+class LazyBatchNorm2d(_LazyNormBase, _BatchNorm):
     cls_to_become = BatchNorm2d
 
 
-class LazyBatchNorm3d(_LazyBatchNorm):
+class LazyBatchNorm3d(_LazyNormBase, _BatchNorm):
     cls_to_become = BatchNorm3d

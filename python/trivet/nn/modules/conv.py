@@ -269,7 +269,15 @@ class ConvTranspose3d(_ConvTranspose):
     _num_spatial_dims = 3
 
 
-class _LazyConv(LazyModuleMixin, _Conv):
+class _LazyConvNd(LazyModuleMixin, _ConvNd):
+    def _infer_sizes(self, input: Tensor) -> dict[str, tuple[int, ...]]:
+        self.in_channels = input.shape[-len(self.kernel_size) - 1]
+        if self.in_channels % self.groups:
+            raise ValueError(f"{self.groups} groups must divide {self.in_channels} input channels")
+        return {"weight": self._weight_sizes(), "bias": (self.out_channels,)}
+
+
+class _LazyConv(_LazyConvNd, _Conv):
     def __init__(
         self,
         out_channels: int,
@@ -287,12 +295,6 @@ class _LazyConv(LazyModuleMixin, _Conv):
         super().__init__(0, out_channels, *window, groups, bias, padding_mode, "meta", dtype)
         self._defer_tensors(device)
 
-    def _infer_sizes(self, input: Tensor) -> dict[str, tuple[int, ...]]:
-        self.in_channels = input.shape[-self._num_spatial_dims - 1]
-        if self.in_channels % self.groups:
-            raise ValueError(f"{self.groups} groups must divide {self.in_channels} input channels")
-        return {"weight": self._weight_sizes(), "bias": (self.out_channels,)}
-
 
 class LazyConv1d(_LazyConv, Conv1d):
     cls_to_become = Conv1d
@@ -304,3 +306,37 @@ class LazyConv2d(_LazyConv, Conv2d):
 
 class LazyConv3d(_LazyConv, Conv3d):
     cls_to_become = Conv3d
+
+
+class _LazyConvTranspose(_LazyConvNd, _ConvTranspose):
+    def __init__(
+        self,
+        out_channels: int,
+        kernel_size: Sizes,
+        stride: Sizes = 1,
+        padding: Sizes = 0,
+        output_padding: Sizes = 0,
+        groups: int = 1,
+        bias: bool = True,
+        dilation: Sizes = 1,
+        padding_mode: str = "zeros",
+        device: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        window = (kernel_size, stride, padding, output_padding)
+        super().__init__(
+            0, out_channels, *window, groups, bias, dilation, padding_mode, "meta", dtype
+        )
+        self._defer_tensors(device)
+
+
+class LazyConvTranspose1d(_LazyConvTranspose, ConvTranspose1d):
+    cls_to_become = ConvTranspose1d
+
+
+class LazyConvTranspose2d(_LazyConvTranspose, ConvTranspose2d):
+    cls_to_become = ConvTranspose2d
+
+
+class LazyConvTranspose3d(_LazyConvTranspose, ConvTranspose3d):
+    cls_to_become = ConvTranspose3d

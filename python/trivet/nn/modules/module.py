@@ -10,13 +10,35 @@ import trivet
 from trivet import Tensor
 
 from ..parameter import Parameter
-from ._hooks import Calling, register_module_forward_hook, register_module_forward_pre_hook
+from ._hooks import (
+    Calling,
+    register_module_backward_hook,
+    register_module_forward_hook,
+    register_module_forward_pre_hook,
+    register_module_full_backward_hook,
+    register_module_full_backward_pre_hook,
+)
+from ._members import (
+    register_module_buffer_registration_hook,
+    register_module_module_registration_hook,
+    register_module_parameter_registration_hook,
+)
 from ._state import EXTRA_STATE_KEY, IncompatibleKeys, Stateful
 
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-__all__ = ["Module", "register_module_forward_hook", "register_module_forward_pre_hook"]
+__all__ = [
+    "Module",
+    "register_module_backward_hook",
+    "register_module_buffer_registration_hook",
+    "register_module_forward_hook",
+    "register_module_forward_pre_hook",
+    "register_module_full_backward_hook",
+    "register_module_full_backward_pre_hook",
+    "register_module_module_registration_hook",
+    "register_module_parameter_registration_hook",
+]
 
 # PyTorch's spellings, which libraries import.
 _EXTRA_STATE_KEY_SUFFIX = EXTRA_STATE_KEY

@@ -236,3 +236,42 @@ class AdaptiveAvgPool2d(_AdaptiveAvgPoolNd):
 
 class AdaptiveAvgPool3d(_AdaptiveAvgPoolNd):
     _num_spatial_dims = 3
+
+
+class _FractionalMaxPoolNd(Module):
+    """Windows at random steps, which shrink the input by any ratio (Graham, 2014)."""
+
+    _num_spatial_dims: int
+
+    def __init__(
+        self,
+        kernel_size: Sizes,
+        output_size: Sizes | None = None,
+        output_ratio: float | Sequence[float] | None = None,
+        return_indices: bool = False,
+        _random_samples: Tensor | None = None,
+    ) -> None:
+        super().__init__()
+        if (output_size is None) == (output_ratio is None):
+            raise ValueError("exactly one of output_size and output_ratio must be given")
+        rank = self._num_spatial_dims
+        self.kernel_size = as_tuple(kernel_size, rank)
+        self.return_indices = return_indices
+        self.register_buffer("_random_samples", _random_samples)
+        self.output_size = None if output_size is None else as_tuple(output_size, rank)
+        self.output_ratio = None if output_ratio is None else as_tuple(output_ratio, rank)
+        if not all(0 < ratio < 1 for ratio in self.output_ratio or ()):
+            raise ValueError(f"output_ratio must be between 0 and 1, got {output_ratio}")
+
+    def forward(self, input: Tensor) -> Any:
+        pool = (F.fractional_max_pool2d, F.fractional_max_pool3d)[self._num_spatial_dims - 2]
+        sizes = (self.kernel_size, self.output_size, self.output_ratio)
+        return pool(input, *sizes, self.return_indices, _random_samples=self._random_samples)
+
+
+class FractionalMaxPool2d(_FractionalMaxPoolNd):
+    _num_spatial_dims = 2
+
+
+class FractionalMaxPool3d(_FractionalMaxPoolNd):
+    _num_spatial_dims = 3

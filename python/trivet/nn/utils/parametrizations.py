@@ -1,10 +1,12 @@
-"""Weight and spectral normalization as parametrizations."""
+"""Weight normalization, spectral normalization and orthogonality as parametrizations."""
 
 from __future__ import annotations
 
+from enum import Enum
 from functools import partial
 from typing import Any
 
+import trivet
 from trivet import Tensor
 
 from .. import functional as F
@@ -68,6 +70,9 @@ class _SpectralNorm(Module):
             power_iterate(matrix, self._v, self._u, self.n_power_iterations, self.eps)
         return weight / largest_singular_value(matrix, self._u, self._v)
 
+    def right_inverse(self, value: Tensor) -> Tensor:
+        return value
+
 
 def spectral_norm(
     module: Module,
@@ -78,3 +83,88 @@ def spectral_norm(
 ) -> Any:
     scaling = _SpectralNorm(getattr(module, name), n_power_iterations, output_dim(module, dim), eps)
     return register_parametrization(module, name, scaling)
+
+
+_OrthMaps = Enum("_OrthMaps", "matrix_exp cayley householder")
+
+
+def _orthonormalized(matrix: Tensor) -> Tensor:
+    """Gram-Schmidt on the columns, which leaves orthonormal ones as they are."""
+    q, r = trivet.linalg.qr(matrix)
+    return q * r.diagonal(0, -2, -1).sgn().unsqueeze(-2)
+
+
+class _Orthogonal(Module):
+    """Reads the lower triangle of a tall matrix, or the upper one of a wide matrix.
+
+    With a `base`, the result is relative to that rotation (Lezcano-Casado, 2019).
+    """
+
+    def __init__(self, weight: Tensor, orthogonal_map: _OrthMaps, use_trivialization: bool) -> None:
+        super().__init__()
+        if weight.is_complex() and orthogonal_map is _OrthMaps.householder:
+            raise ValueError("the householder map takes real matrices only")
+        self.shape = weight.shape
+        self.orthogonal_map = orthogonal_map
+        if use_trivialization:
+            self.register_buffer("base", None)
+
+    def _upright(self, matrix: Tensor) -> Tensor:
+        return matrix.mT if self.shape[-2] < self.shape[-1] else matrix
+
+    def _mapped(self, tall: Tensor) -> Tensor:
+        rows, columns = tall.shape[-2:]
+        if self.orthogonal_map is _OrthMaps.householder:
+            # Each column is a reflection below the diagonal, and a fixed sign on it.
+            vectors, signs = tall.tril(-1), tall.detach().diagonal(0, -2, -1).trunc()
+            scales = 2 / (1 + vectors.square().sum(-2))
+            return trivet.linalg.householder_product(vectors, scales) * signs.unsqueeze(-2)
+        lower = F.pad(tall.tril(), (0, rows - columns))
+        skew = lower - lower.mH
+        if self.orthogonal_map is _OrthMaps.matrix_exp:
+            return trivet.linalg.matrix_exp(skew)[..., :columns]
+        identity = trivet.eye(rows, dtype=tall.dtype, device=tall.device)
+        return trivet.linalg.solve(identity - skew / 2, identity + skew / 2)[..., :columns]
+
+    def forward(self, X: Tensor) -> Tensor:
+        rotation = self._mapped(self._upright(X))
+        return self._upright(self.base @ rotation if hasattr(self, "base") else rotation)
+
+    def right_inverse(self, Q: Tensor) -> Tensor:
+        if Q.shape != self.shape:
+            raise ValueError(f"expected sizes {list(self.shape)}, got {list(Q.shape)}")
+        tall = self._upright(Q)
+        *batch, rows, columns = tall.shape
+        if hasattr(self, "base"):
+            filler = tall.new_empty((*batch, rows, rows - columns)).normal_()
+            self.base = _orthonormalized(trivet.cat([tall, filler], -1))
+            # Every map takes this to the identity.
+            stored = trivet.zeros_like(Q)
+            stored.diagonal(0, -2, -1).fill_(-1)
+            return stored
+        if self.orthogonal_map is not _OrthMaps.householder:
+            raise NotImplementedError("this map can be assigned to only with use_trivialization")
+        stored, scales = trivet.geqrf(tall)
+        diagonal = stored.diagonal(0, -2, -1)
+        # LAPACK skips a reflection that `_mapped` makes, if a column is zero below the diagonal.
+        diagonal.copy_(trivet.where(scales == 0, -diagonal, diagonal).sign())
+        return self._upright(stored)
+
+
+def orthogonal(
+    module: Module,
+    name: str = "weight",
+    orthogonal_map: str | None = None,
+    *,
+    use_trivialization: bool = True,
+) -> Any:
+    """Keeps the columns of a tall matrix orthonormal, or the rows of a wide one."""
+    weight = getattr(module, name, None)
+    if not isinstance(weight, Tensor) or weight.dim() < 2:
+        raise ValueError(f"{type(module).__name__} has no matrix named '{name}'")
+    is_square = weight.shape[-2] == weight.shape[-1]
+    chosen = orthogonal_map or ("matrix_exp" if is_square or weight.is_complex() else "householder")
+    if chosen not in _OrthMaps.__members__:
+        raise ValueError(f"orthogonal_map must be in {[*_OrthMaps.__members__]}, got {chosen!r}")
+    mapping = _Orthogonal(weight, _OrthMaps[chosen], use_trivialization)
+    return register_parametrization(module, name, mapping, unsafe=True)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import trivet
@@ -13,12 +15,44 @@ from ..modules.module import Module
 from ..parameter import Parameter
 
 
+class _Cache(threading.local):
+    values: dict[Module, Tensor] | None = None
+
+
+_cache = _Cache()
+
+
+@contextmanager
+def cached() -> Iterator[None]:
+    """Computes each parametrized tensor at most once, as a recurrent layer needs."""
+    outer = _cache.values
+    _cache.values = {} if outer is None else outer
+    try:
+        yield
+    finally:
+        _cache.values = outer
+
+
+def _value_of(chain: Module) -> Tensor:
+    if _cache.values is None:
+        return chain()
+    if chain not in _cache.values:
+        _cache.values[chain] = chain()
+    return _cache.values[chain]
+
+
 class ParametrizationList(ModuleList):
     """A chain of functions, with the tensors that it starts from: `original`, or several."""
 
-    def __init__(self, modules: Sequence[Module], original: Tensor) -> None:
+    def __init__(self, modules: Sequence[Module], original: Tensor, unsafe: bool = False) -> None:
         super().__init__(modules)
-        stored = self._inverted(original)
+        self.unsafe = unsafe
+        stored: Any = original
+        with trivet.no_grad():
+            for module in reversed(modules):
+                # At first, a function without an inverse takes the tensor as it is.
+                with suppress(NotImplementedError):
+                    stored = getattr(module, "right_inverse", lambda same: same)(stored)
         self.is_tensor = isinstance(stored, Tensor)
         self.ntensors = 1 if self.is_tensor else len(stored)
         if self.is_tensor:
@@ -38,19 +72,20 @@ class ParametrizationList(ModuleList):
     def originals(self) -> list[Tensor]:
         return [getattr(self, name) for name in self._names()]
 
-    def _inverted(self, value: Any) -> Any:
-        with trivet.no_grad():
-            for module in reversed(list(self)):
-                if hasattr(module, "right_inverse"):
-                    value = module.right_inverse(value)
-        return value
-
-    def right_inverse(self, value: Tensor) -> None:
+    @trivet.no_grad()
+    def right_inverse(self, value: Any) -> None:
         """Sets the originals so that the chain gives `value`."""
-        stored = self._inverted(value)
-        for tensor, part in zip(
-            self.originals(), [stored] if self.is_tensor else stored, strict=True
-        ):
+        for module in reversed(list(self)):
+            if not hasattr(module, "right_inverse"):
+                raise RuntimeError(
+                    f"to be assigned to, {type(module).__name__} needs right_inverse"
+                )
+            value = module.right_inverse(value)
+        parts = [value] if self.is_tensor else value
+        given, kept = ([getattr(x, "dtype", x) for x in xs] for xs in (parts, self.originals()))
+        if given != kept:
+            raise ValueError(f"right_inverse must give tensors of {kept}, got {given}")
+        for tensor, part in zip(self.originals(), parts, strict=True):
             tensor.data = part
 
     def forward(self) -> Tensor:
@@ -74,7 +109,7 @@ def _set_class(module: Module, plain: type) -> None:
 
     def accessor(name: str) -> property:
         return property(
-            lambda self: self.parametrizations[name](),
+            lambda self: _value_of(self.parametrizations[name]),
             lambda self, value: self.parametrizations[name].right_inverse(value),
         )
 
@@ -91,20 +126,50 @@ def register_parametrization(
     value = getattr(module, tensor_name, None)
     if not isinstance(value, Tensor):
         raise ValueError(f"{type(module).__name__} has no tensor named '{tensor_name}'")
-    plain, before = type_before_parametrizations(module), (value.shape, value.dtype)
     parametrization.train(module.training)
+    before = value.data
     if is_parametrized(module, tensor_name):
+        if not unsafe:
+            _check_alike(parametrization(value), before)
         chain = module.parametrizations[tensor_name].append(parametrization)
-    else:
-        chain = ParametrizationList([parametrization], value)
-        delattr(module, tensor_name)
-        if not is_parametrized(module):
-            module.parametrizations = ModuleDict()
-        module.parametrizations[tensor_name] = chain
-        _set_class(module, plain)
-    if not unsafe and (after := ((result := chain()).shape, result.dtype)) != before:
-        raise ValueError(f"a parametrization must keep {before} unless unsafe=True, got {after}")
+        chain.unsafe |= unsafe
+        return module
+    try:
+        chain = ParametrizationList([parametrization], value, unsafe)
+        if not unsafe:
+            _check_alike(chain(), before)
+    except Exception:
+        value.data = before
+        raise
+    _install(module, tensor_name, chain)
     return module
+
+
+def _check_alike(result: Any, tensor: Tensor) -> None:
+    before = tensor.shape, tensor.dtype
+    after = (result.shape, result.dtype) if isinstance(result, Tensor) else type(result)
+    if after != before:
+        raise ValueError(f"a parametrization must keep {before} unless unsafe=True, got {after}")
+
+
+def _install(module: Module, name: str, chain: ParametrizationList) -> None:
+    plain = type_before_parametrizations(module)
+    if name in module._parameters or name in module._buffers or name in vars(module):
+        delattr(module, name)
+    if not is_parametrized(module):
+        module.parametrizations = ModuleDict()
+    module.parametrizations[name] = chain
+    _set_class(module, plain)
+
+
+def transfer_parametrizations_and_params(
+    from_module: Module, to_module: Module, tensor_name: str | None = None
+) -> Any:
+    """Makes `to_module` share the parametrizations and originals of one tensor, or of all."""
+    for name, chain in getattr(from_module, "parametrizations", {}).items():
+        if tensor_name in (None, name):
+            _install(to_module, name, chain)
+    return to_module
 
 
 def remove_parametrizations(

@@ -18,6 +18,10 @@ class _PackedFields(NamedTuple):
     unsorted_indices: Tensor | None
 
 
+def _converter(dtype: trivet.dtype) -> Any:
+    return lambda self: self.to(dtype)
+
+
 class PackedSequence(_PackedFields):
     """Step by step, the elements of the sequences that are still running, longest first."""
 
@@ -42,11 +46,30 @@ class PackedSequence(_PackedFields):
         orders = (order if order is None else order.to(data.device) for order in self[2:])
         return type(self)(data, self.batch_sizes, *orders)
 
-    def cpu(self) -> PackedSequence:
-        return self.to("cpu")
+    def cpu(self, *args: Any, **kwargs: Any) -> PackedSequence:
+        return self.to("cpu", *args, **kwargs)
 
-    def cuda(self) -> PackedSequence:
-        return self.to("cuda")
+    def cuda(self, *args: Any, **kwargs: Any) -> PackedSequence:
+        return self.to(self.data.new_empty(0).cuda(*args, **kwargs).device)
+
+    def pin_memory(self) -> PackedSequence:
+        return self
+
+    def is_pinned(self) -> bool:
+        return self.data.is_pinned()
+
+    @property
+    def is_cuda(self) -> bool:
+        return self.data.is_cuda
+
+    byte = _converter(trivet.uint8)
+    char = _converter(trivet.int8)
+    short = _converter(trivet.int16)
+    int = _converter(trivet.int32)
+    long = _converter(trivet.int64)
+    half = _converter(trivet.float16)
+    float = _converter(trivet.float32)
+    double = _converter(trivet.float64)
 
 
 def invert_permutation(permutation: Tensor | None) -> Tensor | None:
