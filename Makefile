@@ -19,7 +19,7 @@ WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test test-mindspore test-onnx fuzz bench bench-kernels lint format clean help
-.PHONY: build-for-tests configure test-aarch64
+.PHONY: build-for-tests configure test-aarch64 test-databases
 .NOTPARALLEL:
 
 build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
@@ -44,6 +44,10 @@ test-mindspore: build ## Install real MindSpore, in an environment of its own, a
 test-onnx: build ## Run the ONNX tests, and with them PyTorch's slower exporter
 	@$(SETUP) test onnx
 	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q tests/model/onnx
+
+test-databases: build ## Replay every sample of PyTorch's test databases, where `test` takes a few
+	@$(SETUP) test
+	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/databases
 
 # The emulator cannot start another Arm program, which a death test would.
 test-aarch64: ## Cross-compile the core library for 64-bit Arm, and run its tests under qemu

@@ -8,10 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from oracle import TOLERANCE, dtype_name, to_numpy
 
 import trivet
 
 IS_LONG = bool(os.environ.get("TRIVET_LONG_TESTS"))
+WIDER = {"bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
+# PyTorch holds its own float64 results to this.
+TOLERANCES = TOLERANCE | {"float64": 1e-7, "complex128": 1e-7}
 
 
 @contextmanager
@@ -93,6 +97,38 @@ def weights_like(module, output):
     if output.is_complex():
         values = values + 1j * np.round(32 * np.sin(steps + 1)) / 32
     return module.from_numpy(np.asarray(values)).to(output.dtype, copy=True)
+
+
+def description(value):
+    if hasattr(value, "untyped_storage"):
+        return dtype_name(value), tuple(value.shape)
+    return type(value).__name__
+
+
+def distance(got, want):
+    """The largest difference, relative to the largest magnitude. Equal NaNs are no difference."""
+    got, want = to_numpy(got), to_numpy(want)
+    is_finite = np.isfinite(want)
+    if want.dtype.kind == "c":
+        agree = not np.isfinite(got[~is_finite]).any()
+    else:
+        agree = np.array_equal(got[~is_finite], want[~is_finite], equal_nan=True)
+    worst = np.abs(got[is_finite] - want[is_finite]).max(initial=0)
+    if not agree or np.isnan(worst):
+        return np.inf
+    return worst / np.abs(want[is_finite]).max(initial=1)
+
+
+def assert_close(got, want, exact):
+    """Where PyTorch's rounding errors are above the tolerance, Trivet's may be of their size."""
+    if not isinstance(want, torch.Tensor):
+        assert got == (pytest.approx(want) if isinstance(want, (float, complex)) else want)
+    elif dtype_name(want) not in TOLERANCES:
+        np.testing.assert_array_equal(to_numpy(got), to_numpy(want))
+    elif distance(got, want) > (tolerance := TOLERANCES[dtype_name(want)]):
+        truth = exact()
+        allowed = tolerance + 4 * np.nan_to_num(distance(want, truth), posinf=0)
+        assert distance(got, truth) <= allowed, f"{to_numpy(got)}\nexpected\n{to_numpy(want)}"
 
 
 def assert_refused_alike(call):

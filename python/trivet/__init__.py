@@ -5,7 +5,7 @@
 
 from math import e, inf, nan, pi
 
-from . import _C, _elsewhere, _lazy, autograd, random, return_types, version
+from . import _C, _deferred_names, _lazy, autograd, random, return_types, version
 from ._autocast import (
     clear_autocast_cache,
     get_autocast_cpu_dtype,
@@ -105,7 +105,6 @@ from .version import __version__
 half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
 cfloat, cdouble = complex64, complex128
-legacy_contiguous_format = contiguous_format
 newaxis = None
 legacy_contiguous_format = contiguous_format
 
@@ -120,11 +119,11 @@ __getattr__ = _lazy.importer(
         "compiler": ["compile", "explain"],
         "serialization": ["save", "load"],
         "storage": ["*Storage"],
-        "linalg._older": _elsewhere.LINALG,
-        "signal._older": ["*_window"],
+        "linalg._top_level": _deferred_names.LINALG,
+        "signal._top_level": ["*_window"],
         "signal._short_time": ["stft", "istft"],
-        "_low_level": _elsewhere.LOW_LEVEL,
-        "_absent": _elsewhere.ABSENT_VALUES,
+        "_kernel_spellings": _deferred_names.KERNEL_SPELLINGS,
+        "_out_of_scope": _deferred_names.OUT_OF_SCOPE,
         "utils.dlpack": ["to_dlpack"],
     },
 )

@@ -9,6 +9,8 @@ from importlib import import_module
 from types import FrameType
 from typing import Any
 
+from ._out_of_scope import reason_for
+
 
 def _submodule(package: str, name: str) -> Any:
     if "__path__" not in vars(sys.modules[package]):
@@ -34,11 +36,13 @@ def _runs_from_import(frame: FrameType) -> bool:
 
 def _absence(module: str, name: str, asker: FrameType) -> Exception:
     known_as = module.removeprefix("trivet.compat.")
+    reason = reason_for(name)
+    verdict = f"Trivet lacks it: {reason}" if reason else "Trivet lacks it"
     # `from module import name` would replace an AttributeError's message with Python's own.
     if _runs_from_import(asker) and not name.startswith("__"):
-        message = f"cannot import name '{name}' from '{known_as}': Trivet lacks it"
+        message = f"cannot import name '{name}' from '{known_as}': {verdict}"
         return ImportError(message, name=module)
-    return AttributeError(f"module '{known_as}' has no attribute '{name}': Trivet lacks it")
+    return AttributeError(f"module '{known_as}' has no attribute '{name}': {verdict}")
 
 
 def importer(package: str, homes: Mapping[str, list[str]]) -> Callable[[str], Any]:

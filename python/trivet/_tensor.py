@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from . import _C, _absent, _elsewhere, _norm, _printing, _selection, _tensor_types
+from . import _C, _deferred_names, _norm, _out_of_scope, _printing, _selection, _tensor_types
 from ._python_ops import method_from
 from .utils.hooks import RemovableHandle, add_hook
 
@@ -58,7 +58,7 @@ class Tensor(_C.TensorBase):
 
     istft = method_from("signal._short_time", "istft")
     stft = method_from("signal._short_time", "stft")
-    narrow_copy = method_from("_low_level", "narrow_copy")
+    narrow_copy = method_from("_kernel_spellings", "narrow_copy")
     norm = _norm.norm  # type: ignore[assignment]
     nonzero = _selection.nonzero
     unique = _selection.unique
@@ -146,7 +146,7 @@ class Tensor(_C.TensorBase):
         return self.device.type == "npu"
 
     def chalf(self, **options: Any) -> Tensor:
-        return self.to(_absent.chalf, **options)
+        return self.to(_out_of_scope.chalf, **options)
 
     def to_dense(self, dtype: Any = None, *, masked_grad: bool | None = None) -> Tensor:
         return self.to(dtype=dtype)
@@ -263,10 +263,10 @@ class Tensor(_C.TensorBase):
         return _reduce_tensor(self, protocol)
 
 
-for _name in _elsewhere.LINALG_METHODS:
-    setattr(Tensor, _name, method_from("linalg._older", _name))
-for _name in _absent.METHODS:
-    setattr(Tensor, _name, _absent.AbsentMethod(_name))
+for _name in _deferred_names.LINALG_METHODS:
+    setattr(Tensor, _name, method_from("linalg._top_level", _name))
+for _name in _out_of_scope.METHODS:
+    setattr(Tensor, _name, _out_of_scope.AbsentMethod(_name))
 _C.set_tensor_class(Tensor)
 
 from . import autograd  # noqa: E402  (it needs Tensor)

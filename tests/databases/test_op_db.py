@@ -10,11 +10,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from oracle import TOLERANCE, dtype_name, flatten, to_numpy
+from oracle import flatten, to_numpy
 from replay import (
+    WIDER,
     Carrier,
     Gaps,
+    assert_close,
     assert_refused_alike,
+    description,
     importing_a_database,
     spread_subset,
     weights_like,
@@ -31,9 +34,6 @@ GAPS = Gaps(Path(__file__).with_name("op_db_gaps.txt"))
 # How many samples of each entry a form takes, unless the run is a long one.
 DTYPE_FORMS = {"float32": 8, "float64": 3, "int64": 3, "bool": 2, "bfloat16": 3, "complex64": 3}
 SAMPLES = DTYPE_FORMS | {"graph": 2, "variants": 2}
-WIDER = {"bfloat16": "float64", "float32": "float64", "complex64": "complex128"}
-# PyTorch holds its own float64 results to this.
-TOLERANCES = TOLERANCE | {"float64": 1e-7, "complex128": 1e-7}
 
 
 def magnitudes(results):
@@ -114,38 +114,6 @@ def answers(module, op, sample, function=None, dtypes=None):
         gradients = module.autograd.grad(outputs, carry.leaves, weights, allow_unused=True)
     pairs = zip(carry.leaves, gradients, strict=True)
     return results + [module.zeros_like(x) if grad is None else grad for x, grad in pairs]
-
-
-def description(value):
-    if hasattr(value, "untyped_storage"):
-        return dtype_name(value), tuple(value.shape)
-    return type(value).__name__
-
-
-def distance(got, want):
-    """The largest difference, relative to the largest magnitude. Equal NaNs are no difference."""
-    got, want = to_numpy(got), to_numpy(want)
-    is_finite = np.isfinite(want)
-    if want.dtype.kind == "c":
-        agree = not np.isfinite(got[~is_finite]).any()
-    else:
-        agree = np.array_equal(got[~is_finite], want[~is_finite], equal_nan=True)
-    worst = np.abs(got[is_finite] - want[is_finite]).max(initial=0)
-    if not agree or np.isnan(worst):
-        return np.inf
-    return worst / np.abs(want[is_finite]).max(initial=1)
-
-
-def assert_close(got, want, exact):
-    """Where PyTorch's rounding errors are above the tolerance, Trivet's may be of their size."""
-    if not isinstance(want, torch.Tensor):
-        assert got == (pytest.approx(want) if isinstance(want, (float, complex)) else want)
-    elif dtype_name(want) not in TOLERANCES:
-        np.testing.assert_array_equal(to_numpy(got), to_numpy(want))
-    elif distance(got, want) > (tolerance := TOLERANCES[dtype_name(want)]):
-        truth = exact()
-        allowed = tolerance + 4 * np.nan_to_num(distance(want, truth), posinf=0)
-        assert distance(got, truth) <= allowed, f"{to_numpy(got)}\nexpected\n{to_numpy(want)}"
 
 
 def check_sample(op, sample, make_function=None, run=answers):

@@ -21,7 +21,6 @@ from ._solving import (
     det,
     inv,
     inv_ex,
-    logdet,
     slogdet,
     solve,
     solve_ex,
@@ -37,10 +36,7 @@ from ._spectral import (
     lstsq,
     matrix_rank,
     pinv,
-    pinverse,
     svd,
     svdvals,
 )
 from ._support import LinAlgError
-
-inverse = inv

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import trivet
 from trivet import Tensor
 from trivet._C import nn as ops
-from trivet._low_level import conv_tbc as conv_tbc
-from trivet._low_level import native_channel_shuffle as native_channel_shuffle
+from trivet._kernel_spellings import conv_tbc as conv_tbc
+from trivet._kernel_spellings import native_channel_shuffle as native_channel_shuffle
 
 from ._reduction import chosen_reduction
 from .common_types import OptionalSizes, Ratios, Sizes

@@ -10,13 +10,18 @@ from typing import Any, NoReturn
 
 from . import _C
 
+# Each kind has the words that occur in its names, and then its other names.
 _KINDS = {
-    "sparse": "sparse coalesce indices values smm sspaddmm hspmm spmm dsmm hsmm",
-    "quantized": "quantize int_repr qscheme q_scale q_zero_point q_per_channel",
-    "nested": "nested to_padded_tensor",
+    "sparse": (
+        "sparse coalesce crow_ ccol_",
+        "indices values row_indices col_indices smm sspaddmm hspmm spmm dsmm hsmm saddmm",
+    ),
+    "quantized": ("quantiz q_per_channel", "int_repr qscheme q_scale q_zero_point ao"),
+    "nested": ("nested", "to_padded_tensor"),
 }
-METHODS = """coalesce crow_indices col_indices dequantize indices int_repr is_coalesced q_scale
-q_zero_point qscheme sparse_mask to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr
+METHODS = """ccol_indices coalesce col_indices crow_indices dequantize indices int_repr is_coalesced
+q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point qscheme
+row_indices smm sparse_mask sspaddmm to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr
 to_sparse_coo to_sparse_csc to_sparse_csr values""".split()  # noqa: SIM905
 
 
@@ -26,8 +31,10 @@ def out_of_scope(kind: str) -> str:
 
 def reason_for(name: str) -> str | None:
     """Why a function, method or module of this name is absent, if it is one of those kinds."""
-    kind = next((k for k, words in _KINDS.items() if any(w in name for w in words.split())), None)
-    return kind and out_of_scope(kind)
+    for kind, (words, others) in _KINDS.items():
+        if name in others.split() or any(word in name for word in words.split()):
+            return out_of_scope(kind)
+    return None
 
 
 class AbsentMethod:
