@@ -9,6 +9,8 @@ from importlib import import_module
 from types import FrameType
 from typing import Any
 
+from ._out_of_scope import reason_for
+
 
 def _submodule(package: str, name: str) -> Any:
     if "__path__" not in vars(sys.modules[package]):
@@ -33,8 +35,6 @@ def _runs_from_import(frame: FrameType) -> bool:
 
 
 def _absence(module: str, name: str, asker: FrameType) -> Exception:
-    from ._out_of_scope import reason_for  # not above: every module's import needs this one
-
     known_as = module.removeprefix("trivet.compat.")
     reason = reason_for(name)
     verdict = f"Trivet lacks it: {reason}" if reason else "Trivet lacks it"

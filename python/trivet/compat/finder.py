@@ -61,6 +61,8 @@ def _placeholders(module: str) -> dict[str, object] | None:
 
 def _complete(module: ModuleType) -> None:
     """Adds the module's placeholders, and the error for a name that it lacks."""
+    if module.__name__ == "trivet._out_of_scope":  # which `_lazy` itself imports
+        return
     fallback = import_module("trivet._lazy").importer(module.__name__, {})
     for name, value in {**(_placeholders(module.__name__) or {}), "__getattr__": fallback}.items():
         vars(module).setdefault(name, value)
