@@ -28,11 +28,12 @@ void* CachingAllocator::allocate(int64_t bytes) {
                     bytes, bytes_in_use(), bytes_reserved(),
                     limit_ < INT64_MAX ? fmt::format(" of the {} allowed", limit_) : "");
   auto& [data, block] = *found;
-  free_.erase({block.bytes, data});
+  unlist(found);
   if (const int64_t rest = block.bytes - wanted; rest > 0) {
-    blocks_.emplace(data + wanted, Block{rest, true, false});
-    free_.emplace(rest, data + wanted);
+    const Block after{rest, true, false, std::min(block.untouched, rest)};
+    list_as_free(blocks_.emplace(data + wanted, after).first);
   }
+  block.untouched = 0;
   block.bytes = wanted;
   block.is_free = false;
   statistics_.blocks.raise(1);
@@ -47,7 +48,7 @@ void CachingAllocator::free(void* data, int64_t /*bytes*/) noexcept {
   block->second.is_free = true;
   if (const auto next = std::next(block); next != blocks_.end()) merge_backward(next);
   block = merge_backward(block);
-  free_.emplace(block->second.bytes, block->first);
+  list_as_free(block);
   if (range_ != nullptr) return;
   if (block->second.bytes > kLargestIdleSegment && is_whole_segment(block)) release(block);
 }
@@ -71,20 +72,49 @@ void CachingAllocator::set_limit(int64_t bytes) {
 
 void CachingAllocator::expand_into(PagedRange& range) {
   range_ = &range;
-  const std::span<std::byte> addresses = range.addresses();
-  blocks_.emplace(addresses.data(), Block{std::ssize(addresses), true, true});
-  free_.emplace(std::ssize(addresses), addresses.data());
+  add_untouched(range.addresses().data(), std::ssize(range.addresses()));
 }
 
 CachingAllocator::Blocks::iterator CachingAllocator::find_room(int64_t bytes) {
-  const auto fit = free_.lower_bound({bytes, nullptr});
-  if (range_ == nullptr) return fit != free_.end() ? blocks_.find(fit->second) : add_segment(bytes);
+  const auto fit = best_fit(bytes);
+  if (range_ == nullptr) return fit != blocks_.end() ? fit : add_segment(bytes);
   // Emptying the cache makes room for the second attempt, and then takes back what that has mapped.
   for (int attempt = 0; attempt < 2; ++attempt) {
-    if (fit != free_.end() && map_pages(fit->second, bytes)) return blocks_.find(fit->second);
+    if (fit != blocks_.end() && map_pages(fit->first, bytes)) return fit;
     unmap_idle_pages();
   }
   return blocks_.end();
+}
+
+// Memory that has been used before comes first, or the process would grow while it has such to
+// spare.
+CachingAllocator::Blocks::iterator CachingAllocator::best_fit(int64_t bytes) {
+  if (const auto fit = free_.lower_bound({bytes, nullptr}); fit != free_.end()) {
+    return blocks_.find(fit->second);
+  }
+  auto best = blocks_.end();
+  for (std::byte* data : tails_) {
+    const auto tail = blocks_.find(data);
+    if (tail->second.bytes < bytes) continue;
+    if (best == blocks_.end() || tail->second.touched() > best->second.touched()) best = tail;
+  }
+  return best;
+}
+
+CachingAllocator::Blocks::iterator CachingAllocator::add_untouched(std::byte* data, int64_t bytes) {
+  const auto block = blocks_.emplace(data, Block{bytes, true, true, bytes}).first;
+  list_as_free(block);
+  return block;
+}
+
+void CachingAllocator::list_as_free(Blocks::iterator block) {
+  free_.emplace(block->second.touched(), block->first);
+  if (block->second.untouched > 0) tails_.insert(block->first);
+}
+
+void CachingAllocator::unlist(Blocks::iterator block) {
+  free_.erase({block->second.touched(), block->first});
+  if (block->second.untouched > 0) tails_.erase(block->first);
 }
 
 bool CachingAllocator::map_pages(const std::byte* data, int64_t bytes) {
@@ -122,7 +152,7 @@ CachingAllocator::Blocks::iterator CachingAllocator::add_segment(int64_t bytes) 
     if (std::byte* data = reserve_segment(size)) {
       statistics_.segments.raise(1);
       statistics_.segment_bytes.raise(size);
-      return blocks_.emplace(data, Block{size, true, true}).first;
+      return add_untouched(data, size);
     }
   }
   return blocks_.end();
@@ -138,7 +168,7 @@ void CachingAllocator::release(Blocks::iterator segment) noexcept {
   release_segment(data, block.bytes);
   statistics_.segments.lower(1);
   statistics_.segment_bytes.lower(block.bytes);
-  free_.erase({block.bytes, data});
+  unlist(segment);
   blocks_.erase(segment);
 }
 
@@ -153,9 +183,10 @@ CachingAllocator::Blocks::iterator CachingAllocator::merge_backward(Blocks::iter
   if (block->second.starts_segment) return block;
   const auto before = std::prev(block);
   if (!before->second.is_free || !block->second.is_free) return block;
-  free_.erase({before->second.bytes, before->first});
-  free_.erase({block->second.bytes, block->first});
+  unlist(before);
+  unlist(block);
   before->second.bytes += block->second.bytes;
+  before->second.untouched = block->second.untouched;
   blocks_.erase(block);
   return before;
 }

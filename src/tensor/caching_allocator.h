@@ -76,11 +76,18 @@ class CachingAllocator : public Allocator {
     int64_t bytes;
     bool is_free;
     bool starts_segment;
+    int64_t untouched = 0;  // at its end: bytes that no block has held, and so cost nothing yet
+
+    int64_t touched() const { return bytes - untouched; }
   };
   using Blocks = std::map<std::byte*, Block>;
 
   // A free block with at least so many usable bytes, or the end.
   Blocks::iterator find_room(int64_t bytes);
+  Blocks::iterator best_fit(int64_t bytes);
+  Blocks::iterator add_untouched(std::byte* data, int64_t bytes);
+  void list_as_free(Blocks::iterator block);
+  void unlist(Blocks::iterator block);
   Blocks::iterator add_segment(int64_t bytes);
   bool map_pages(const std::byte* data, int64_t bytes);
   void unmap_idle_pages();
@@ -91,7 +98,8 @@ class CachingAllocator : public Allocator {
   Blocks::iterator merge_backward(Blocks::iterator block);
 
   Blocks blocks_;                                  // by address, so that neighbours are adjacent
-  std::set<std::pair<int64_t, std::byte*>> free_;  // by size
+  std::set<std::pair<int64_t, std::byte*>> free_;  // by the size of what has been used before
+  std::set<std::byte*> tails_;                     // the free blocks that end in untouched memory
   MemoryStatistics statistics_;
   int64_t limit_ = INT64_MAX;
   PagedRange* range_ = nullptr;

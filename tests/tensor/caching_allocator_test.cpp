@@ -61,6 +61,17 @@ TEST(CachingAllocator, ChangingSizesAskTheSystemForNothingNew) {
   EXPECT_EQ(allocator.requests, 1);
 }
 
+TEST(CachingAllocator, UsedMemoryComesBeforeUntouchedMemoryThatFitsBetter) {
+  FakeSegments allocator;
+  void* used = allocator.allocate(200 * kMiB);
+  allocator.allocate(40 * kMiB);  // leaves a short, untouched end of the segment
+  allocator.free(used, 200 * kMiB);
+  EXPECT_EQ(allocator.allocate(10 * kMiB), used);
+  allocator.allocate(185 * kMiB);
+  EXPECT_GT(allocator.allocate(10 * kMiB), static_cast<std::byte*>(used) + 240 * kMiB);
+  EXPECT_EQ(allocator.requests, 1);
+}
+
 TEST(CachingAllocator, TheCacheIsGivenUpBeforeMemoryRunsOut) {
   FakeSegments allocator;
   allocator.limit = 500 * kMiB;
