@@ -40,7 +40,10 @@ void run_on_device(const Call& call, const CallOperands& operands, bool interrup
   };
   std::ranges::for_each(operands.inputs, prepare);
   std::ranges::for_each(operands.outputs, prepare);
-  for (const Operand* output : operands.outputs) output->storage->note_write();
+  const auto note_writes = [&] {
+    for (const Operand* output : operands.outputs) output->storage->note_write();
+  };
+  note_writes();
 
   const DeviceId device = operands.outputs[0]->device();
   const Origin origin = device.is_accelerator() ? current_origin() : Origin();
@@ -57,6 +60,7 @@ void run_on_device(const Call& call, const CallOperands& operands, bool interrup
     run_long_call(interruptible && device.is_cpu(), run);
   };
   is_timed(device) ? queue_timed(device, kind_name(call), start) : start();
+  note_writes();  // again, or another thread could keep what it derived from a half-written output
   if (!refusal) return;
   const ScopedValue direct(is_replacing_a_call, true);
   replace_refused(call, *refusal, device);

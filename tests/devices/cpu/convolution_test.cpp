@@ -220,6 +220,10 @@ TEST_F(ConvolutionTest, WinogradInBlocksOfFilters) {
   check_winograd(square_layer(1, 1, 460, 195, 2, 3, 1));
 }
 
+TEST_F(ConvolutionTest, WinogradInAChunkForEachThread) {
+  check_winograd(square_layer(6, 1, 32, 32, 36, 3, 1));
+}
+
 TEST_F(ConvolutionTest, WinogradInSeveralChunksOfAnyLayout) {
   const Layer layer = square_layer(3, 1, 33, 40, 45, 3, 1);
   for (const Target target : kTargets) {

@@ -1,4 +1,5 @@
 #include "devices/cpu/gemm/gemm.h"
+#include "devices/cpu/gemm/weight_cache.h"
 #include "devices/cpu/kernels.h"
 #include "devices/cpu/product_testing.h"
 
@@ -81,6 +82,28 @@ TEST_F(MatmulTest, SeveralBlocksOfEachAxis) {
     }
     check_strided({}, sizes, DType::kFloat64);
   }
+}
+
+TEST_F(MatmulTest, SeveralBlocksOfRowsShareOnePackedB) {
+  const Sizes sizes{1560, 590, 70};
+  check(dense_call(sizes, 2), sizes);
+}
+
+TEST_F(MatmulTest, OnlyAnUnchangedWeightKeepsAPackedCopy) {
+  const int64_t before = gemm::cached_bytes();
+  {
+    const Sizes sizes{200, 300, 130};
+    const MatmulCall call = dense_call(sizes, 2);
+    for (int step = 0; step < 5; ++step) {
+      run(call);
+      call.b.storage->note_write();
+    }
+    EXPECT_EQ(gemm::cached_bytes(), before);
+    for (int step = 0; step < 3; ++step) run(call);
+    EXPECT_GE(gemm::cached_bytes(), before + call.b.storage->bytes());
+    check(call, sizes);
+  }
+  EXPECT_EQ(gemm::cached_bytes(), before);
 }
 
 TEST_F(MatmulTest, EmptyDepthLeavesTheBias) {

@@ -30,8 +30,10 @@ void for_each_operand(ConvolutionCall& call, FunctionRef<void(Operand&, int64_t 
 // Runs `convolve` in the compute dtype and, if asked, with that dim innermost in memory.
 void run_staged(ConvolutionCall& call, bool needs_innermost, EpilogueRun& epilogue,
                 void (*convolve)(const ConvolutionCall&, EpilogueRun*)) {
+  const bool stages_own_weight = convolve == winograd::convolve;
   Operand destination;
   for_each_operand(call, [&](Operand& operand, int64_t dim) {
+    if (stages_own_weight && &operand == &call.weight && &operand != &target_of(call)) return;
     const bool is_in_order = !needs_innermost || operand.strides[dim] == 1;
     if (is_in_order && operand.dtype == compute_dtype(operand.dtype)) return;
     const auto innermost = needs_innermost ? std::optional(dim) : std::nullopt;

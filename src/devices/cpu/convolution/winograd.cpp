@@ -10,6 +10,8 @@
 #include "devices/cpu/convolution/winograd_transforms.h"
 #include "devices/cpu/gemm/gemm.h"
 #include "devices/cpu/gemm/plan.h"
+#include "devices/cpu/gemm/staging.h"
+#include "devices/cpu/gemm/weight_cache.h"
 #include "devices/cpu/scratch.h"
 
 namespace trivet::cpu::winograd {
@@ -27,30 +29,38 @@ struct Stack {
   Matrix<float> first;
   int64_t stride;
 
+  // The points lie an odd number of cache lines apart.
+  static int64_t size_for(int64_t rows, int64_t columns) {
+    return kPointCount * gemm::odd_line_stride(rows * columns);
+  }
+  static Stack in(float* memory, int64_t rows, int64_t columns) {
+    return {{memory, rows, columns, columns}, gemm::odd_line_stride(rows * columns)};
+  }
+
   Stack transposed() const { return {first.transposed(), stride}; }
   Stack column_range(Range range) const {
     return {first.column_range(range.first, range.count), stride};
   }
-  Square row(int64_t index) const {
-    Square square;
+  Side row(int64_t index) const {
+    constexpr int64_t kAhead = 64;  // elements: the next row, or further along this one
+    Side side;
     for (int point = 0; point < kPointCount; ++point) {
-      square[point] = first.at(index, 0) + point * stride;
+      side.places[point] = first.at(index, 0) + point * stride;
     }
-    return square;
+    side.ahead = kAhead;
+    return side;
   }
 };
 
 class StackMemory {
  public:
-  explicit StackMemory(int64_t matrix_size)
-      : stride_(gemm::odd_line_stride(matrix_size)), memory_(kPointCount * stride_) {}
+  StackMemory(int64_t rows, int64_t columns) : memory_(Stack::size_for(rows, columns)) {}
 
   Stack view(int64_t rows, int64_t columns) const {
-    return {{memory_.data(), rows, columns, columns}, stride_};
+    return Stack::in(memory_.data(), rows, columns);
   }
 
  private:
-  int64_t stride_;
   Scratch<float> memory_;
 };
 
@@ -58,14 +68,16 @@ class StackMemory {
 void multiply(const Stack& a, const Stack& b, const Stack& c, bool adds) {
   gemm::Layout layout = layout_of<float>(a.first, b.first, c.first);
   layout.batches = Axis(gemm::Loop{kPointCount, {a.stride, b.stride, c.stride, c.stride}});
+  layout.is_in_cache = available_threads() < thread_count();  // a thread's own chunk
   gemm::compute<float>(std::move(layout),
                        {a.first.data, b.first.data, adds ? c.first.data : nullptr, c.first.data});
 }
 
 // Each row of a stack is the transform of one square of an operand, or the other way round.
-using SquareOf = FunctionRef<Square(int64_t row)>;
+using SquareOf = FunctionRef<Side(int64_t row)>;
 
 void share_rows(const Stack& stack, FunctionRef<void(int64_t begin, int64_t end)> body) {
+  if (available_threads() == 1) return body(0, stack.first.rows);
   parallel_for(stack.first.rows, 1024 / stack.first.columns + 1, body);
 }
 
@@ -84,10 +96,10 @@ void drain_stack(const Stack& stack, Transform kind, SquareOf destination,
     std::optional<EpilogueRun::Reporter> reporter;
     if (epilogue != nullptr) reporter.emplace(*epilogue);
     for (int64_t row = begin; row < end; ++row) {
-      const Square square = destination(row);
+      const Side square = destination(row);
       transform(kind, stack.row(row), square, channels, bias);
       if (!reporter) continue;
-      for (const float* pixel : std::span(square).first(kTileSize * kTileSize)) {
+      for (const float* pixel : std::span(square.places).first(kTileSize * kTileSize)) {
         if (pixel != nullptr) reporter->report(pixel, channels);
       }
       reporter->flush();
@@ -108,9 +120,9 @@ class Planes {
   int64_t width() const { return sizes_[3]; }
 
   // Places beyond the plane's edges are `outside`.
-  Square square(int64_t plane, int64_t top, int64_t left, int size, float* outside) const {
-    Square square;
-    float** place = square.data();
+  Side square(int64_t plane, int64_t top, int64_t left, int size, float* outside) const {
+    Side side;
+    float** place = side.places.data();
     for (int64_t y = top; y < top + size; ++y) {
       for (int64_t x = left; x < left + size; ++x) {
         const bool is_inside = y >= 0 && y < height() && x >= 0 && x < width();
@@ -118,9 +130,10 @@ class Planes {
             is_inside ? data_ + plane * strides_[0] + y * strides_[2] + x * strides_[3] : outside;
       }
     }
-    return square;
+    side.ahead = size == kFilterSize ? strides_[0] : kTileSize * strides_[3];
+    return side;
   }
-  Square filters(int64_t plane) const { return square(plane, 0, 0, kFilterSize, nullptr); }
+  Side filters(int64_t plane) const { return square(plane, 0, 0, kFilterSize, nullptr); }
 
  private:
   float* data_;
@@ -139,41 +152,28 @@ class Tiling {
         across_(ceil_div(tiled_.width(), kTileSize)),
         zeros_(std::max(source_.channels(), tiled_.channels())) {}
 
-  // A chunk's stacks stay in the last cache, yet pay for a pass over the filters.
-  gemm::Cut chunks() const {
-    constexpr int64_t kFewestTiles = 256;
-    const int64_t count = tiled_.count() * down_ * across_;
-    const int64_t fitting =
-        kCachedElements / kPointCount / (source_.channels() + tiled_.channels());
-    return {count, ceil_div(count, std::max(fitting, kFewestTiles))};
+  int64_t count() const { return tiled_.count() * down_ * across_; }
+  int64_t source_channels() const { return source_.channels(); }
+  int64_t tiled_channels() const { return tiled_.channels(); }
+  // Cuts the tiles into chunks whose two stacks hold about so many elements.
+  gemm::Cut chunks(int64_t elements, int64_t fewest_tiles) const {
+    const int64_t fitting = elements / kPointCount / (source_channels() + tiled_channels());
+    return {count(), ceil_div(count(), std::max(fitting, fewest_tiles)), gemm::kTileRows};
   }
+  // For all threads together: they stay in the last cache, yet pay for a pass over the filters.
+  gemm::Cut shared_chunks() const { return chunks(kCachedElements, 256); }
 
-  // Visits each chunk with its patches transformed, and with room for its tiles' transforms.
-  void for_each_chunk(
-      FunctionRef<void(int64_t first, const Stack& patches, const Stack& tiles)> visit) {
-    const gemm::Cut chunks = this->chunks();
-    const StackMemory patch_memory(chunks.block * source_.channels());
-    const StackMemory tile_memory(chunks.block * tiled_.channels());
-    for (int64_t index = 0; index < chunks.count; ++index) {
-      const Range chunk = chunks[index];
-      const Stack patches = patch_memory.view(chunk.count, source_.channels());
-      fill_stack(patches, Transform::kFromPatch, [&](int64_t i) {
-        return square(source_, chunk.first + i, padding_, kPatchSize, zeros_.data());
-      });
-      visit(chunk.first, patches, tile_memory.view(chunk.count, tiled_.channels()));
-    }
-  }
-
-  Square tile_to_read(int64_t index) {
+  Side patch(int64_t index) { return square(source_, index, padding_, kPatchSize, zeros_.data()); }
+  Side tile_to_read(int64_t index) {
     return square(tiled_, index, {0, 0}, kTileSize, zeros_.data());
   }
-  Square tile_to_write(int64_t index) const {
+  Side tile_to_write(int64_t index) const {
     return square(tiled_, index, {0, 0}, kTileSize, nullptr);
   }
 
  private:
-  Square square(const Planes& images, int64_t index, IntList padding, int size,
-                float* outside) const {
+  Side square(const Planes& images, int64_t index, IntList padding, int size,
+              float* outside) const {
     return images.square(index / across_ / down_, index / across_ % down_ * kTileSize - padding[0],
                          index % across_ * kTileSize - padding[1], size, outside);
   }
@@ -186,69 +186,122 @@ class Tiling {
   std::vector<float> zeros_;
 };
 
-// The filters of a few of the target's channels at a time. Transformed, they are four times the
-// size, and making them again for each chunk is faster than fetching them from main memory.
-class FilterBlocks {
- public:
-  // `weight` is [c_in, c_out, 3, 3], and the target's channels are along `dim`.
-  FilterBlocks(Operand weight, int64_t dim, int64_t chunk_size)
-      : weight_(std::move(weight)),
-        dim_(dim),
-        blocks_(weight_.sizes[dim], block_count(chunk_size), kFewestChannels),
-        memory_(weight_.sizes[1 - dim] * blocks_.block) {}
+// The transforms of some consecutive patches, and room for their tiles' transforms.
+struct Chunk {
+  Chunk(Tiling& tiling, Range range)
+      : patch_memory(range.count, tiling.source_channels()),
+        tile_memory(range.count, tiling.tiled_channels()),
+        patches(patch_memory.view(range.count, tiling.source_channels())),
+        tiles(tile_memory.view(range.count, tiling.tiled_channels())) {
+    fill_stack(patches, Transform::kFromPatch,
+               [&](int64_t i) { return tiling.patch(range.first + i); });
+  }
 
-  // Visits each block as [source channels, target channels].
-  void for_each(FunctionRef<void(Range channels, const Stack& filters)> visit) {
+  StackMemory patch_memory;
+  StackMemory tile_memory;
+  Stack patches;
+  Stack tiles;
+};
+
+// The transformed filters, as [source channels, target channels]. They are four times the weight's
+// size. So unless they are kept for many calls, those of a large weight are made a few target
+// channels at a time, and again for each chunk, which is faster than fetching them from memory.
+class Filters {
+ public:
+  // `weight` is [source channels, target channels, 3, 3].
+  Filters(const Operand& weight, bool is_flipped, int64_t chunk_size)
+      : weight_(weight),
+        is_flipped_(is_flipped),
+        sources_(weight.sizes[0]),
+        targets_(weight.sizes[1]) {
+    std::vector<int64_t> key{
+        -1, static_cast<int64_t>(weight.dtype), weight.offset, is_flipped, sources_, targets_};
+    key.insert(key.end(), weight.strides.begin(), weight.strides.end());
+    kept_ =
+        gemm::cached_form(*weight.storage, key, Stack::size_for(sources_, targets_) * sizeof(float),
+                          [&](std::byte* memory) { fill(whole_in(memory), {0, targets_}); });
+    // Each block is another pass over the chunk's patches, so it should not be smaller than they
+    // are.
+    const int64_t fitting = kCachedElements / kPointCount / sources_;
+    const int64_t widest = kept_ ? targets_ : std::max({fitting, chunk_size, 4 * kFewestChannels});
+    blocks_ = gemm::Cut(targets_, ceil_div(targets_, widest), kFewestChannels);
+    if (kept_) return;
+    memory_.emplace(sources_, blocks_.block);
+    if (is_whole()) fill(memory_->view(sources_, targets_), {0, targets_});
+  }
+
+  // If so, several threads may use them at once.
+  bool is_whole() const { return blocks_.count == 1; }
+
+  void for_each_block(FunctionRef<void(Range channels, const Stack& filters)> visit) {
+    if (kept_) return visit({0, targets_}, whole_in(kept_->data()));
     for (int64_t index = 0; index < blocks_.count; ++index) {
       // A short last block overlaps the one before.
       const int64_t count = std::max(blocks_[index].count, kFewestChannels);
       const Range block{blocks_[index].end() - count, count};
-      const Planes planes(weight_.narrow(dim_, block.first, block.count));
-      const Stack filters = memory_.view(planes.count(), planes.channels());
-      if (std::exchange(held_, index) != index) {
-        fill_stack(filters, Transform::kFromFilter, [&](int64_t i) { return planes.filters(i); });
-      }
-      visit(block, dim_ == 1 ? filters : filters.transposed());
+      const Stack filters = memory_->view(sources_, count);
+      if (!is_whole()) fill(filters, block);
+      visit(block, filters);
     }
   }
 
  private:
-  // Each block is another pass over the chunk's patches, so it should not be smaller than they are.
-  int64_t block_count(int64_t chunk_size) const {
-    const int64_t fitting = kCachedElements / kPointCount / weight_.sizes[1 - dim_];
-    return ceil_div(weight_.sizes[dim_], std::max({fitting, chunk_size, 4 * kFewestChannels}));
+  Stack whole_in(std::byte* memory) const {
+    return Stack::in(reinterpret_cast<float*>(memory), sources_, targets_);
+  }
+
+  void fill(const Stack& filters, Range targets) {
+    if (weight_.strides[1] != 1 || weight_.dtype != DType::kFloat32) {
+      weight_ = gemm::staged_input(weight_, 1);
+    }
+    const Operand block = weight_.narrow(1, targets.first, targets.count);
+    const Planes planes(is_flipped_ ? block.flip(2).flip(3) : block);
+    fill_stack(filters, Transform::kFromFilter, [&](int64_t i) { return planes.filters(i); });
   }
 
   Operand weight_;
-  int64_t dim_;
+  bool is_flipped_;
+  int64_t sources_;
+  int64_t targets_;
+  gemm::CachedForm kept_;
   gemm::Cut blocks_;
-  StackMemory memory_;
-  int64_t held_ = -1;
+  std::optional<StackMemory> memory_;
 };
 
-void compute_image(Tiling tiling, const Operand& weight, int64_t target_dim, const Operand& bias,
+void compute_image(Tiling tiling, const Operand& weight, bool is_flipped, const Operand& bias,
                    EpilogueRun* epilogue) {
-  FilterBlocks blocks(weight, target_dim, tiling.chunks().block);
+  Filters filters(weight, is_flipped, tiling.shared_chunks().block);
   const float* bias_data = bias.defined() ? bias.data<float>() : nullptr;
-  tiling.for_each_chunk([&](int64_t first, const Stack& patches, const Stack& tiles) {
-    blocks.for_each([&](Range channels, const Stack& filters) {
-      multiply(patches, filters, tiles.column_range(channels), false);
+  const auto compute_chunk = [&](Range range) {
+    const Chunk chunk(tiling, range);
+    filters.for_each_block([&](Range channels, const Stack& block) {
+      multiply(chunk.patches, block, chunk.tiles.column_range(channels), false);
     });
-    const auto destination = [&](int64_t i) { return tiling.tile_to_write(first + i); };
-    drain_stack(tiles, Transform::kToTile, destination, bias_data, epilogue);
-  });
+    const auto destination = [&](int64_t i) { return tiling.tile_to_write(range.first + i); };
+    drain_stack(chunk.tiles, Transform::kToTile, destination, bias_data, epilogue);
+  };
+  // With few channels, a thread can take a chunk of its own through all three steps in its L2.
+  constexpr int64_t kMostFiltersForOwnChunks = 128 * 128;
+  const gemm::Cut own = tiling.chunks(128 * 1024, 48);
+  const bool are_own = filters.is_whole() && own.count >= 8 &&
+                       weight.sizes[0] * weight.sizes[1] <= kMostFiltersForOwnChunks;
+  const gemm::Cut chunks = are_own ? own : tiling.shared_chunks();
+  parallel_tasks(chunks.count, are_own ? thread_count() : 1,
+                 [&](int64_t index, int) { compute_chunk(chunks[index]); });
 }
 
 void compute_weight(const ConvolutionCall& call) {
   const Planes weight(call.weight.transpose(0, 1));
-  const StackMemory filter_memory(weight.count() * weight.channels());
+  const StackMemory filter_memory(weight.count(), weight.channels());
   const Stack filters = filter_memory.view(weight.count(), weight.channels());
   Tiling tiling(call.input, call.output, call.window.padding);
-  tiling.for_each_chunk([&](int64_t first, const Stack& patches, const Stack& tiles) {
-    fill_stack(tiles, Transform::kFromTile,
-               [&](int64_t i) { return tiling.tile_to_read(first + i); });
-    multiply(patches.transposed(), tiles, filters, first > 0);
-  });
+  const gemm::Cut chunks = tiling.shared_chunks();
+  for (int64_t index = 0; index < chunks.count; ++index) {
+    const Chunk chunk(tiling, chunks[index]);
+    fill_stack(chunk.tiles, Transform::kFromTile,
+               [&](int64_t i) { return tiling.tile_to_read(chunks[index].first + i); });
+    multiply(chunk.patches.transposed(), chunk.tiles, filters, index > 0);
+  }
   drain_stack(filters, Transform::kToFilter, [&](int64_t i) { return weight.filters(i); });
 }
 
@@ -288,14 +341,13 @@ bool is_faster(const ConvolutionCall& call) {
 void convolve(const ConvolutionCall& call, EpilogueRun* epilogue) {
   if (call.target == Target::kWeight) return compute_weight(call);
   const Shape& padding = call.window.padding;
-  const Operand weight = call.weight.transpose(0, 1);
   if (call.target == Target::kOutput) {
-    return compute_image({call.input, call.output, padding}, weight, 1, call.bias, epilogue);
+    return compute_image({call.input, call.output, padding}, call.weight.transpose(0, 1), false,
+                         call.bias, epilogue);
   }
   // The input's gradient is a convolution of the output's, with flipped filters.
   const Shape mirrored{kFilterSize - 1 - padding[0], kFilterSize - 1 - padding[1]};
-  compute_image({call.output, call.input, mirrored}, weight.flip(2).flip(3), 0, call.bias,
-                epilogue);
+  compute_image({call.output, call.input, mirrored}, call.weight, true, call.bias, epilogue);
 }
 
 }  // namespace trivet::cpu::winograd

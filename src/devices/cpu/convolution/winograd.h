@@ -11,8 +11,8 @@ namespace trivet::cpu::winograd {
 // want the precision.
 bool is_faster(const ConvolutionCall& call);
 
-// The operands are float32. The images' channels, the weight's output channels and the bias have a
-// stride of 1.
+// The operands are float32, and their channels have a stride of 1: the output channels, for the
+// weight. A weight that is only read may have any dtype and strides.
 void convolve(const ConvolutionCall& call, EpilogueRun* epilogue);
 
 }  // namespace trivet::cpu::winograd

@@ -38,17 +38,22 @@ HWY_INLINE Vector combine(const std::array<double, kSize>& coefficients, const V
 
 // to = kMatrix @ from @ kMatrix^T
 template <const auto& kMatrix>
-HWY_NOINLINE void apply(const Square& from, const Square& to, int64_t channels, const float* bias) {
+HWY_NOINLINE void apply(const Side& from, const Side& to, int64_t channels, const float* bias) {
   constexpr size_t kOuter = kMatrix.size();
   constexpr size_t kInner = kMatrix[0].size();
   constexpr int64_t kLanes = hn::MaxLanes(Tag());
+  // The processor's own prefetcher cannot follow this many streams.
+  const int64_t from_ahead = from.ahead;
+  const int64_t to_ahead = to.ahead;
   for (int64_t first = 0; first < channels; first += kLanes) {
     const int64_t channel = std::min(first, channels - kLanes);  // the last vector may overlap
     Vector halfway[kOuter][kInner];
     for (size_t column = 0; column < kInner; ++column) {
       Vector terms[kInner];
       for (size_t i = 0; i < kInner; ++i) {
-        terms[i] = hn::LoadU(Tag(), from[i * kInner + column] + channel);
+        const float* place = from.places[i * kInner + column] + channel;
+        __builtin_prefetch(place + from_ahead, 0, 2);
+        terms[i] = hn::LoadU(Tag(), place);
       }
       HWY_UNROLL(6)
       for (size_t row = 0; row < kOuter; ++row) halfway[row][column] = combine(kMatrix[row], terms);
@@ -58,13 +63,16 @@ HWY_NOINLINE void apply(const Square& from, const Square& to, int64_t channels, 
       for (size_t column = 0; column < kOuter; ++column) {
         Vector value = combine(kMatrix[column], halfway[row]);
         if (bias) value = hn::Add(value, hn::LoadU(Tag(), bias + channel));
-        if (float* place = to[row * kOuter + column]) hn::StoreU(value, Tag(), place + channel);
+        float* place = to.places[row * kOuter + column];
+        if (place == nullptr) continue;
+        __builtin_prefetch(place + channel + to_ahead, 0, 2);
+        hn::StoreU(value, Tag(), place + channel);
       }
     }
   }
 }
 
-void transform_square(Transform kind, const Square& from, const Square& to, int64_t channels,
+void transform_square(Transform kind, const Side& from, const Side& to, int64_t channels,
                       const float* bias) {
   switch (kind) {
     case Transform::kFromPatch: return apply<kFromPatch>(from, to, channels, bias);
@@ -83,7 +91,7 @@ namespace trivet::cpu::winograd {
 
 HWY_EXPORT(transform_square);
 
-void transform(Transform kind, const Square& from, const Square& to, int64_t channels,
+void transform(Transform kind, const Side& from, const Side& to, int64_t channels,
                const float* bias) {
   HWY_DYNAMIC_DISPATCH(transform_square)(kind, from, to, channels, bias);
 }

@@ -27,8 +27,14 @@ enum class Transform : uint8_t {
 // A square of up to 6x6 places in row-major order, each with contiguous channels.
 using Square = std::array<float*, kPointCount>;
 
+// One side of a transform. The places that come soon after lie `ahead` elements further on.
+struct Side {
+  Square places;
+  int64_t ahead;
+};
+
 // A null place in `to` is skipped. The optional bias is added to every place.
-void transform(Transform kind, const Square& from, const Square& to, int64_t channels,
+void transform(Transform kind, const Side& from, const Side& to, int64_t channels,
                const float* bias);
 
 }  // namespace trivet::cpu::winograd

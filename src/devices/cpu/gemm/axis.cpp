@@ -117,6 +117,26 @@ int64_t Axis::interleaving(Field field) const {
   return 1;
 }
 
+int64_t Axis::neighbor_gap(Field field) const {
+  if (nests_.empty()) return 1;
+  const Nest& nest = nests_.front();
+  int64_t gap = nest.positions.count;
+  for (const Loop& loop : nest.loops) {
+    gap /= loop.size;
+    if (loop.step.*field == 1) return gap;
+  }
+  return 1;
+}
+
+void Axis::describe(Field field, std::vector<int64_t>& numbers) const {
+  numbers.push_back(std::ssize(nests_));
+  for (const Nest& nest : nests_) {
+    numbers.insert(numbers.end(), {nest.origin.*field, std::ssize(nest.loops)});
+    for (const Loop& loop : nest.loops)
+      numbers.insert(numbers.end(), {loop.size, loop.step.*field});
+  }
+}
+
 void Axis::swap_fields(Field first, Field second) {
   for (Nest& nest : nests_) {
     std::swap(nest.origin.*first, nest.origin.*second);

@@ -63,6 +63,11 @@ class Axis {
   // memory, as the taps of a filter do between its channels. 1 if nothing fills them.
   int64_t interleaving(Field field) const;
 
+  // How many positions apart two elements are that lie side by side, if any do; otherwise 1.
+  int64_t neighbor_gap(Field field) const;
+  // Appends numbers that are equal only for axes that give the field the same offsets.
+  void describe(Field field, std::vector<int64_t>& numbers) const;
+
   void swap_fields(Field first, Field second);
   // Makes the field equal to position * step.
   void renumber(Field field, int64_t step);

@@ -13,10 +13,7 @@ void multiply_matrices(Matrix<const T> a, Matrix<const T> b, Matrix<T> c, bool a
 
   const gemm::Machine machine = gemm::machine_for<T>();
   const gemm::Method method = orient(layout, operands, machine);
-  const gemm::Plan plan = make_plan(layout, machine, method, 1, 1);
-  for (int64_t index = 0; index < plan.task_count(); ++index) {
-    run_task(layout, operands, plan, plan.task(index));
-  }
+  run_plan(layout, operands, make_plan(layout, machine, method, 1, 1));
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "base/list.h"
 #include "devices/cpu/gemm/axis.h"
+#include "devices/cpu/gemm/lookahead.h"
 
 namespace trivet::cpu::gemm {
 
@@ -43,9 +44,7 @@ struct BlockProduct {
   Indexed<const T> addend;  // optional; may be `c` itself
   Indexed<T> c;
   int64_t a_step = 0;  // between the columns of `a`, if it is known to be uniform
-  // What may be fetched meanwhile.
-  int64_t later_rows = 0;    // of `a`, beyond `rows`
-  List<int64_t> companions;  // other memory, by its distance from `c` in bytes
+  Lookahead::Chunks upcoming;
 };
 template <class T>
 using PanelProduct = BlockProduct<T, Panels<const T>>;
@@ -66,9 +65,12 @@ struct Kernels {
   // Vectors run across `batches` products whose elements lie side by side.
   void (*multiply_batches)(const IndexedProduct<T>& product, int64_t batches);
 
-  // Copy a matrix into panels of `panel_width` columns, or of kTileRows columns.
-  void (*pack_wide)(Indexed<const T> source, int64_t rows, int64_t columns, Panels<T> panels);
-  void (*pack_narrow)(Indexed<const T> source, int64_t rows, int64_t columns, Panels<T> panels);
+  // Copy a matrix into panels of `panel_width` columns, or of kTileRows columns. It is quicker if
+  // rows that are `neighbor_gap` apart lie side by side.
+  using Pack = void (*)(Indexed<const T> source, int64_t rows, int64_t columns, Panels<T> panels,
+                        int64_t neighbor_gap);
+  Pack pack_wide;
+  Pack pack_narrow;
   // Copies a matrix with contiguous rows to any layout.
   void (*scatter)(const T* source, int64_t row_stride, int64_t rows, int64_t columns,
                   Indexed<T> destination);

@@ -80,31 +80,34 @@ HWY_INLINE void store_tile(const PanelProduct<T>& p, int64_t row, int64_t column
   }
 }
 
-// Memory is idle while a tile multiplies, so each tile first asks for what is needed next: its own
-// part of the companions, and a share of the next strip's rows of `a` if those are contiguous.
-template <class T, int kRows, int kVectors, bool kContiguous>
-HWY_INLINE void prefetch_for_later(const PanelProduct<T>& p, int64_t row, int64_t panel,
-                                   int64_t share) {
-  for (const int64_t distance : p.companions) {
-    for (int i = 0; i < kRows; ++i) {
-      const T* c = p.c.data + p.c.rows[row + i] + panel * kPanelWidth<T>;
-      prefetch_bytes(reinterpret_cast<const std::byte*>(c) + distance,
-                     kVectors * kLanes<T> * sizeof(T));
+// Spreads the requests for upcoming memory evenly over a product. A burst of them would use up the
+// core's miss buffers, which the kernel's own loads need.
+class Fetcher {
+ public:
+  static constexpr int64_t kInterval = 16;  // steps of the depth between two turns
+
+  Fetcher(Lookahead::Chunks chunks, int64_t turns)
+      : next_(chunks.begin()),
+        end_(chunks.end()),
+        pace_(chunks.empty() ? 0 : ceil_div(std::ssize(chunks), std::max<int64_t>(turns, 1))) {}
+
+  HWY_INLINE void take_turn() {
+    for (const auto* const stop = std::min(next_ + pace_, end_); next_ < stop; ++next_) {
+      prefetch_bytes(*next_, Lookahead::kChunkBytes);
     }
   }
-  if (!kContiguous || row + 2 * kRows > p.rows + p.later_rows || p.runs.empty()) return;
-  const int64_t first = p.runs.front().first + panel * share;
-  const int64_t count = std::min(share, p.runs.back().end() - first);
-  for (int i = kRows; i < 2 * kRows; ++i) {
-    prefetch_bytes(reinterpret_cast<const std::byte*>(p.a.at(row + i, 0) + first),
-                   count * int64_t{sizeof(T)});
-  }
-}
+
+ private:
+  const std::byte* const* next_;
+  const std::byte* const* end_;
+  int64_t pace_;
+};
 
 // A strip is a row of tiles. Its rows of `a` stay in L1 while the panels of `b` stream from L2.
-// A kStep above 0 promises that `a` moves by it and that `b` is packed, which saves instructions.
+// A kStep above 0 promises that `a` moves by it, which saves instructions.
 template <class T, int kRows, int kVectors, int kStep = 0>
-HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range panels) {
+HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range panels,
+                                 Fetcher& shared_fetcher) {
   const hn::ScalableTag<T> d;
   using V = hn::Vec<decltype(d)>;
   const T* a[kRows];
@@ -112,67 +115,78 @@ HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range pa
     a[i] = p.a.data + p.a.rows[row + i] + (kStep > 0 ? p.a.columns[0] : 0);
     asm("" : "+r"(a[i]));  // or the compiler redoes this addition inside the loop
   }
-  const int64_t b_step = kStep > 0 ? kPanelWidth<T> : p.b.row_stride;
-  const int64_t share =
-      kStep == 1 && !p.runs.empty()
-          ? round_up(ceil_div(p.runs.back().end() - p.runs.front().first, panels.count),
-                     kCacheLine / sizeof(T))
-          : 0;
+  const int64_t b_step = p.b.row_stride;
+  const int64_t b_ahead = 6 * b_step;  // the time of a load from L2
+  Fetcher fetcher = shared_fetcher;
 
   for (int64_t panel = panels.first; panel < panels.end(); ++panel) {
-    const int64_t column = panel * kPanelWidth<T>;
-    prefetch_for_later<T, kRows, kVectors, kStep == 1>(p, row, panel, share);
     V sums[kRows][kVectors];
     for (int i = 0; i < kRows; ++i) {
-      hwy::Prefetch(p.c.data + p.c.rows[row + i] + column + kVectors * kLanes<T> - 1);
       for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::Zero(d);
     }
     for (const Range& run : p.runs) {
       const T* b = p.b.data + panel * p.b.panel_stride + run.first * b_step;
-      const int64_t end = run.end();
-      HWY_UNROLL(4)
-      for (int64_t k = run.first; k < end; ++k, b += b_step) {
+      const auto step = [&](int64_t k) HWY_ATTR __attribute__((always_inline)) {
         const int64_t offset = kStep > 0 ? k * kStep : p.a.columns[k];
         V b_row[kVectors];
-        for (int j = 0; j < kVectors; ++j) b_row[j] = hn::LoadU(d, b + j * kLanes<T>);
+        for (int j = 0; j < kVectors; ++j) {
+          b_row[j] = hn::LoadU(d, b + j * kLanes<T>);
+          if constexpr (sizeof(V) == kCacheLine) hwy::Prefetch(b + b_ahead + j * kLanes<T>);
+        }
+        b += b_step;
         for (int i = 0; i < kRows; ++i) {
           const V factor = hn::Set(d, a[i][offset]);
           for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, b_row[j], sums[i][j]);
         }
+      };
+      int64_t k = run.first;
+      for (const int64_t end = run.end(); k + Fetcher::kInterval <= end;) {
+        fetcher.take_turn();
+        for (const int64_t stop = k + Fetcher::kInterval; k != stop; k += 2) {
+          step(k);
+          step(k + 1);
+        }
       }
+      if (k < run.end()) fetcher.take_turn();
+      for (; k < run.end(); ++k) step(k);
     }
-    store_tile(p, row, column, sums);
+    store_tile(p, row, panel * kPanelWidth<T>, sums);
   }
+  shared_fetcher = fetcher;
 }
 
 // Chooses the kernel for tiles of `rows` by `vectors`.
 template <class T, int kRows = kTileRows, int kVectors = kPanelVectors>
-HWY_INLINE void multiply_strip_of(int64_t rows, int64_t vectors, const PanelProduct<T>& p,
-                                  int64_t row, Range panels) {
+HWY_INLINE auto strip_kernel(int64_t rows, int64_t vectors, const PanelProduct<T>& p) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return multiply_strip_of<T, kRows - 1>(rows, vectors, p, row, panels);
+    if (rows < kRows) return strip_kernel<T, kRows - 1>(rows, vectors, p);
   }
   if constexpr (kVectors > 1) {
-    if (vectors < kVectors) {
-      return multiply_strip_of<T, kRows, kVectors - 1>(kRows, vectors, p, row, panels);
-    }
+    if (vectors < kVectors) return strip_kernel<T, kRows, kVectors - 1>(kRows, vectors, p);
   }
   if constexpr (kRows == kTileRows && kVectors == kPanelVectors) {
-    const int64_t step = p.b.row_stride == kPanelWidth<T> ? p.a_step : 0;
-    if (step == 1) return multiply_strip<T, kRows, kVectors, 1>(p, row, panels);
-    if (step == kTileRows) return multiply_strip<T, kRows, kVectors, kTileRows>(p, row, panels);
+    if (p.a_step == 1) return &multiply_strip<T, kRows, kVectors, 1>;
+    if (p.a_step == kTileRows) return &multiply_strip<T, kRows, kVectors, kTileRows>;
   }
-  multiply_strip<T, kRows, kVectors>(p, row, panels);
+  return &multiply_strip<T, kRows, kVectors>;
 }
 
 template <class T>
 void multiply_tiles(const PanelProduct<T>& p) {
-  const int64_t vectors = (p.columns + kLanes<T> - 1) / kLanes<T>;
+  const int64_t vectors = ceil_div(p.columns, kLanes<T>);
   const int64_t panels = vectors / kPanelVectors;
   const int64_t rest = vectors % kPanelVectors;
-  for (int64_t row = 0; row < p.rows; row += kTileRows) {
-    if (panels > 0) multiply_strip_of(p.rows - row, kPanelVectors, p, row, {0, panels});
-    if (rest > 0) multiply_strip_of(p.rows - row, rest, p, row, {panels, 1});
+  int64_t turns = 0;
+  for (const Range& run : p.runs) turns += ceil_div(run.count, Fetcher::kInterval);
+  Fetcher fetcher(p.upcoming, turns * ceil_div(p.rows, kTileRows) * (panels + (rest > 0)));
+  for (int64_t row = 0; row < p.rows;) {
+    // A strip of one or two rows waits for its sums, so the last two strips share their rows.
+    const int64_t left = p.rows - row;
+    const int64_t rows =
+        left > kTileRows && left <= kTileRows + 2 ? 4 : std::min<int64_t>(left, kTileRows);
+    if (panels > 0) strip_kernel(rows, kPanelVectors, p)(p, row, {0, panels}, fetcher);
+    if (rest > 0) strip_kernel(rows, rest, p)(p, row, {panels, 1}, fetcher);
+    row += rows;
   }
 }
 

@@ -11,6 +11,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 
@@ -75,6 +76,9 @@ void copy_panels(Indexed<const T> source, int64_t rows, int64_t columns, Panels<
       if constexpr (kWidth % kLanes<T> == 0) {
         for (int i = 0; i < kWidth; i += kLanes<T>)
           hn::StoreU(hn::LoadU(d, from + j + i), d, to + i);
+      } else if (j + kWidth < columns) {
+        // One wider move, whose excess the next row overwrites or the panel's spare rows take.
+        std::memcpy(to, from + j, std::bit_ceil(unsigned{kWidth}) * sizeof(T));
       } else {
         std::memcpy(to, from + j, kWidth * sizeof(T));
       }
@@ -82,32 +86,49 @@ void copy_panels(Indexed<const T> source, int64_t rows, int64_t columns, Panels<
   }
 }
 
+// Whether kBlockLanes rows, `gap` apart from `row` on, lie side by side.
+template <class T>
+HWY_INLINE bool are_neighbors(const int64_t* offsets, int64_t row, int64_t gap) {
+  for (int i = 1; i < kBlockLanes<T>; ++i) {
+    if (offsets[row + i * gap] != offsets[row] + i) return false;
+  }
+  return true;
+}
+
 // Packs up to kGroup columns of a panel. The last column is repeated to fill the group.
 template <class T, int kWidth, int kGroup>
-void gather_columns(Indexed<const T> source, int64_t rows, int64_t columns, T* HWY_RESTRICT to) {
+void gather_columns(Indexed<const T> source, int64_t rows, int64_t columns, T* HWY_RESTRICT to,
+                    int64_t gap) {
   const hn::ScalableTag<T> d;
   const T* lines[kGroup];
   for (int j = 0; j < kGroup; ++j) {
     lines[j] = source.data + source.columns[std::min<int64_t>(j, columns - 1)];
   }
-  for (int64_t row = 0; row < rows;) {
-    const int64_t offset = source.rows[row];
-    if constexpr (kGroup == kLanes<T>) {
-      if (row + kBlockLanes<T> <= rows &&
-          consecutive(source.rows + row, kBlockLanes<T>) == kBlockLanes<T>) {
-        hn::Vec<decltype(d)> vectors[kBlockLanes<T>];
-        load_transposed(lines, offset, vectors);
-        for (const auto& vector : vectors) hn::StoreU(vector, d, to + row++ * kWidth);
-        continue;
+  for (int64_t start = 0; start < std::min(gap, rows); ++start) {
+    for (int64_t row = start; row < rows; row += gap) {
+      if constexpr (kGroup == kLanes<T>) {
+        // The last few rows are packed along with some that were packed already.
+        const int64_t reach = (kBlockLanes<T> - 1) * gap;
+        int64_t first = row;
+        while (first + reach >= rows && first >= gap) first -= gap;
+        if (first + reach < rows && are_neighbors<T>(source.rows, first, gap)) {
+          hn::Vec<decltype(d)> vectors[kBlockLanes<T>];
+          load_transposed(lines, source.rows[first], vectors);
+          for (int i = 0; i < kBlockLanes<T>; ++i) {
+            hn::StoreU(vectors[i], d, to + (first + i * gap) * kWidth);
+          }
+          row = first + reach;
+          continue;
+        }
       }
+      for (int j = 0; j < kGroup; ++j) to[row * kWidth + j] = lines[j][source.rows[row]];
     }
-    for (int j = 0; j < kGroup; ++j) to[row * kWidth + j] = lines[j][offset];
-    ++row;
   }
 }
 
 template <class T, int kWidth>
-void pack(Indexed<const T> source, int64_t rows, int64_t columns, Panels<T> panels) {
+void pack(Indexed<const T> source, int64_t rows, int64_t columns, Panels<T> panels,
+          int64_t neighbor_gap) {
   constexpr int kGroup = kWidth % kLanes<T> == 0 ? kLanes<T> : kWidth;
   while (columns > 0) {
     int64_t count = consecutive(source.columns, columns) / kWidth * kWidth;
@@ -117,7 +138,7 @@ void pack(Indexed<const T> source, int64_t rows, int64_t columns, Panels<T> pane
       count = kWidth;
       for (int64_t j = 0; j < std::min(count, columns); j += kGroup) {
         gather_columns<T, kWidth, kGroup>({source.data, source.rows, source.columns + j}, rows,
-                                          columns - j, panels.data + j);
+                                          columns - j, panels.data + j, neighbor_gap);
       }
     }
     source.columns += count;

@@ -1,5 +1,7 @@
 #include "devices/cpu/gemm/plan.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -12,8 +14,10 @@ namespace {
 
 constexpr int64_t kLineElements = 16;
 constexpr int64_t kStagedColumns = 128;
-constexpr int64_t kSquareBlock = 256;  // the side of a square of floats that fills kPackedBytes
+constexpr int64_t kSquareBlock = 256;  // the side of a square of floats that fills a small L2
 constexpr int64_t kLevel1Elements = 8 * 1024;
+constexpr int64_t kLevel2Elements = 64 * 1024;
+constexpr int64_t kLevel3Elements = 4 * 1024 * 1024;
 // Less work than this, in multiply-adds, is done before another thread has started on it.
 constexpr double kWorkPerThread = 400e3;
 constexpr double kWorkPerTask = 8e6;
@@ -54,7 +58,7 @@ bool suits_batches(const Layout& layout, const Machine& machine, bool has_bias) 
 bool reads_in_place(const Layout& layout, int64_t rows, const Axis& columns, Field field) {
   const std::optional<int64_t> step = layout.depth.uniform_step(field);
   if (!step || !columns.is_contiguous(field)) return false;
-  return rows <= 2 * kTileRows || std::abs(*step) * layout.depth.size() <= kLevel1Elements;
+  return rows <= kFewRows || std::abs(*step) * layout.depth.size() <= kLevel1Elements;
 }
 
 // Cycles an element, to copy a matrix into vectors that run along `across`.
@@ -112,17 +116,17 @@ int64_t longest_depth_block(const Layout& layout, const Machine& machine, const 
                                              : kMaxDepth;
     case Method::kTiles: break;
   }
-  // In place, `b` comes from memory as one stream for each step of the depth.
-  if (!plan.packs_b) return within_level1(layout.columns.size());
+  // For a few rows, `b` comes from memory as one stream for each step of the depth.
+  if (!plan.packs_b && layout.rows.size() <= kFewRows) return within_level1(layout.columns.size());
   // A packed `a` is packed again for each block of columns, so those should be wide.
   return (plan.packs_a ? kSquareBlock : kMaxDepth) * 4 / machine.element_size;
 }
 
 int64_t widest_column_block(const Machine& machine, const Plan& plan) {
   if (plan.method != Method::kTiles) return kMaxColumns;
-  const int64_t fitting = kPackedBytes / machine.element_size / (plan.depth_block + 1);
+  const int64_t fitting = machine.block_bytes / machine.element_size / (plan.depth_block + 1);
   const int64_t most = plan.stages_c ? kStagedColumns : kMaxColumns;
-  return std::min(fitting, most) / machine.panel_width * machine.panel_width;
+  return std::max<int64_t>(std::min(fitting, most) / machine.panel_width, 1) * machine.panel_width;
 }
 
 int64_t tallest_row_block(const Plan& plan, int64_t neighbors) {
@@ -139,23 +143,45 @@ int64_t batches_sharing_lines(const Layout& layout, Method method) {
   return interleave ? 4 * kLineElements / step : 1;
 }
 
-// Cuts further until the workers have many tasks, or the same number of small ones: one of two
-// long tasks finishes late whenever its core is shared.
+// Elsewhere a list of what comes next costs more than it saves.
+bool waits_for_memory(const Layout& layout) {
+  constexpr double kWorkThatHidesALoad = 128;  // multiply-adds
+  const double rows = real(layout.rows.size());
+  const double columns = real(layout.columns.size());
+  const double depth = real(layout.depth.size());
+  const double elements = (rows + columns) * depth + rows * columns;
+  return !layout.is_in_cache && real(layout.batches.size()) * elements >= kLevel2Elements &&
+         rows * columns * depth < kWorkThatHidesALoad * elements;
+}
+
+// Cuts further until the workers have many tasks, or the same number of small ones. With few, one
+// finishes late whenever its core is shared, and little of `b` is fetched ahead of its use.
 void balance(Plan& plan, const Machine& machine) {
-  const auto is_even = [&] {
-    if (plan.workers == 1 || plan.task_count() >= 8 * int64_t{plan.workers}) return true;
-    return plan.task_count() % plan.workers == 0 && plan.rows.block < kMaxRows / 2;
-  };
+  constexpr int64_t kTasksPerWorker = 8;
+  constexpr int64_t kRowsThatPayForPacking = 384;
+  constexpr double kLeastTaskWork = 1e6;
+  // A worker keeps one packed block, so with several it packs `b` again for each task.
+  const bool packs_again = plan.packs_b && !plan.packs_whole_b &&
+                           (plan.depth_block < plan.slices.block || plan.batches.block > 1);
   int64_t row_parts = plan.rows.count;
   int64_t column_parts = plan.columns.count;
-  while (!is_even()) {
-    const bool can_cut_rows = plan.rows.block > plan.row_unit();
+  while (plan.workers > 1 && plan.task_count() < kTasksPerWorker * plan.workers) {
+    const bool is_even = plan.task_count() % plan.workers == 0;
+    const double work =
+        real(plan.batches.block) * work_of(plan.rows.block, plan.columns.block, plan.slices.block);
+    if (is_even && work < 2 * kLeastTaskWork) return;
     const bool can_cut_columns = plan.columns.block > machine.panel_width;
-    // Cutting the rows packs `b` again, which costs about twice as much as reading `a` again.
-    if (can_cut_rows && (!can_cut_columns || plan.rows.block > 2 * plan.columns.block)) {
+    const bool can_cut_rows = plan.rows.block > plan.row_unit();
+    const bool rows_are_cheap =
+        packs_again ? plan.rows.block >= 2 * kRowsThatPayForPacking : can_cut_rows;
+    // Workers that divide the rows each read all of `b`, and otherwise each read all of `a`.
+    const bool prefers_rows = plan.rows.size >= plan.columns.size;
+    if (rows_are_cheap && (prefers_rows || !can_cut_columns)) {
       plan.rows = Cut(plan.rows.size, ++row_parts, plan.row_unit());
-    } else if (can_cut_columns) {
+    } else if (can_cut_columns && !(is_even && plan.packs_a)) {
       plan.columns = Cut(plan.columns.size, ++column_parts, machine.panel_width);
+    } else if (can_cut_rows && !is_even) {
+      plan.rows = Cut(plan.rows.size, ++row_parts, plan.row_unit());
     } else {
       return;
     }
@@ -163,6 +189,12 @@ void balance(Plan& plan, const Machine& machine) {
 }
 
 }  // namespace
+
+int64_t block_bytes() {
+  static const int64_t kBytes =
+      sysconf(_SC_LEVEL2_CACHE_SIZE) >= 1024 * 1024 ? kPackedBytes : kPackedBytes / 2;
+  return kBytes;
+}
 
 Cut::Cut(int64_t size, int64_t parts, int64_t unit)
     : size(size), block(std::max<int64_t>(size, 1)) {
@@ -180,8 +212,8 @@ Task Plan::task(int64_t index) const {
     return cut.count == 1 ? 0 : std::exchange(index, index / cut.count) % cut.count;
   };
   Task task{};
-  task.columns = columns[next(columns)];
   task.rows = rows[next(rows)];
+  task.columns = columns[next(columns)];
   task.slice = next(slices);
   task.depth = slices[task.slice];
   task.batches = batches[index];
@@ -247,7 +279,11 @@ Plan make_plan(const Layout& layout, const Machine& machine, Method method, int6
   const auto wanted = static_cast<int64_t>(real(batches) * block_work / kWorkPerTask) + 1;
   const int64_t batch_parts = std::min(round_up(wanted, plan.workers), batches);
   plan.batches = Cut(batches, batch_parts, neighbors);
+  plan.packs_whole_b = method == Method::kTiles && plan.packs_b && plan.rows.count > 1 &&
+                       plan.depth_block < depth &&
+                       batches * columns * layout.depth.size() <= kLevel3Elements;
   balance(plan, machine);
+  plan.looks_ahead = method == Method::kTiles && waits_for_memory(layout);
   return plan;
 }
 

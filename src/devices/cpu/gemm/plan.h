@@ -16,9 +16,12 @@ namespace trivet::cpu::gemm {
 inline constexpr int64_t kMaxRows = 1536;
 inline constexpr int64_t kMaxColumns = 2048;
 inline constexpr int64_t kMaxDepth = 576;
-inline constexpr int64_t kPackedRows = 96;              // of `a`, packed at a time
-inline constexpr int64_t kPackedBytes = 272 * 1024;     // of `b`: about half of a small L2
+inline constexpr int64_t kPackedRows = 102;             // of `a`, packed at a time
+inline constexpr int64_t kPackedBytes = 544 * 1024;     // of `b`
 inline constexpr int64_t kStagedElements = 128 * 1024;  // of `c`
+
+// So few rows use each element of `b` too seldom for a copy of it to pay.
+inline constexpr int64_t kFewRows = 2 * kTileRows;
 
 // Room for `count` floats in an odd number of cache lines: places this far apart spread over all
 // of a cache's sets.
@@ -29,7 +32,10 @@ struct Machine {
   int64_t element_size;
   int64_t lanes;
   int64_t panel_width;
+  int64_t block_bytes;  // of `b`: about half of the second-level cache
 };
+
+int64_t block_bytes();
 
 // Which kernel multiplies; see Kernels.
 enum class Method : uint8_t { kTiles, kDots, kBatches };
@@ -63,7 +69,9 @@ struct Plan {
   Method method = Method::kTiles;
   bool packs_a = false;
   bool packs_b = true;
-  bool stages_c = false;  // `c` is summed in the workspace and then scattered
+  bool packs_whole_b = false;  // once for all tasks, and not block by block
+  bool stages_c = false;       // `c` is summed in the workspace and then scattered
+  bool looks_ahead = false;    // see scout.h
   // Rows that interleave in `c` are staged together, in the order of their addresses.
   int64_t interleaved_rows = 1;
   int64_t depth_block = 1;
@@ -75,6 +83,7 @@ struct Plan {
 
   int64_t row_unit() const { return interleaved_rows > 1 ? interleaved_rows : kTileRows; }
   int64_t task_count() const { return batches.count * rows.count * columns.count * slices.count; }
+  // Neighboring tasks differ in their rows first, so that a worker can keep its packed `b`.
   Task task(int64_t index) const;
 };
 

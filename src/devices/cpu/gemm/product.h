@@ -9,9 +9,12 @@
 #include "base/function_ref.h"
 #include "devices/cpu/gemm/axis.h"
 
-namespace trivet::cpu {
+namespace trivet {
+class Storage;
+namespace cpu {
 class EpilogueRun;
 }
+}  // namespace trivet
 
 namespace trivet::cpu::gemm {
 
@@ -26,6 +29,7 @@ struct Layout {
   // If given, says from the labels of a row and a depth whether `a` has that element. An absent
   // one, such as a convolution's padding, counts as zero and is neither read nor multiplied.
   std::optional<FunctionRef<bool(int64_t row_label, int64_t depth_label)>> is_present;
+  bool is_in_cache = false;  // a hint that the operands are in this core's cache already
 };
 
 template <class T>
@@ -35,10 +39,7 @@ struct Operands {
   const T* bias;  // optional; may be `c` itself
   T* c;
   EpilogueRun* epilogue = nullptr;  // optional; told about finished parts of `c`, if that is cheap
-
-  Operands advanced(const Offsets& by) const {
-    return {a + by.a, b + by.b, bias ? bias + by.bias : nullptr, c + by.c, epilogue};
-  }
+  Storage* b_storage = nullptr;     // optional; may keep a packed `b` for later products
 };
 
 // Computes a product on the thread pool. T is float, double or int64_t, which wraps. The result

@@ -36,7 +36,7 @@ void compute(Layout&& layout, const Operand& a, const Operand& b, const Operand&
   visit_compute_type(c.dtype, [&]<class T>(T) {
     compute<T>(std::move(layout),
                {a.data<T>(), b.data<T>(), bias.defined() ? bias.data<T>() : nullptr, c.data<T>(),
-                epilogue});
+                epilogue, b.storage.get()});
   });
 }
 

@@ -1,12 +1,17 @@
 #include "devices/cpu/gemm/worker.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
+#include "base/thread_pool.h"
 #include "devices/cpu/epilogue.h"
+#include "devices/cpu/gemm/scout.h"
 
 namespace trivet::cpu::gemm {
 namespace {
@@ -32,49 +37,58 @@ struct alignas(kCacheLine) Workspace {
   Table<kPackedRows> packed_rows;
   std::array<Range, kMaxDepth> equal_labels, runs, next_runs;
   std::array<Place, kMaxRows> places;
+  Scout<T> scout;
 };
 
 // A thread keeps its own, which so stays in its core's cache and leaves no holes among the tensors.
+// It lies in a huge page, as small ones would fill the sets of that cache unevenly.
 template <class T>
 Workspace<T>& thread_workspace() {
-  thread_local const auto kWorkspace = std::make_unique_for_overwrite<Workspace<T>>();
-  return *kWorkspace;
+  constexpr size_t kHugePage = 2 << 20;
+  struct alignas(kHugePage) Pages {
+    Workspace<T> workspace;
+  };
+  thread_local const auto kPages = [] {
+    auto pages = std::make_unique_for_overwrite<Pages>();
+    madvise(pages.get(), sizeof(Pages), MADV_HUGEPAGE);  // only advice: it may fail
+    return pages;
+  }();
+  return kPages->workspace;
 }
 
 template <class T>
 class Worker {
  public:
-  Worker(const Layout& layout, const Plan& plan, const Task& task, const Operands<T>& operands)
-      : layout_(layout), plan_(plan), task_(task) {
-    layout.rows.tabulate(&Offsets::a, task.rows, memory_.a_rows.data());
-    layout.rows.tabulate(&Offsets::c, task.rows, memory_.c_rows.data());
-    layout.columns.tabulate(&Offsets::b, task.columns, memory_.b_columns.data());
-    layout.columns.tabulate(&Offsets::c, task.columns, memory_.c_columns.data());
-    if (operands.bias != nullptr) {
-      layout.rows.tabulate(&Offsets::bias, task.rows, memory_.bias_rows.data());
-      layout.columns.tabulate(&Offsets::bias, task.columns, memory_.bias_columns.data());
-    }
-    if (layout.is_present) {
-      layout.rows.tabulate(&Offsets::label, task.rows, memory_.row_labels.data());
-    }
-    if (plan.stages_c) tabulate_staged_c();
+  Worker(const Layout& layout, const Operands<T>& operands, const Plan& plan, int64_t slice_stride,
+         const T* whole_b)
+      : layout_(layout),
+        operands_(operands),
+        plan_(plan),
+        slice_stride_(slice_stride),
+        whole_b_(whole_b) {
     if (plan.packs_a) tabulate_packed_a();
-    if (operands.epilogue != nullptr) {
-      reporter_.emplace(*operands.epilogue);
-      companions_ = operands.epilogue->companions();
-    }
+    if (operands.epilogue != nullptr) reporter_.emplace(*operands.epilogue);
+    if (plan.looks_ahead) memory_.scout.start(layout, operands, plan, whole_b, part_rows_);
   }
 
-  // For one batch; or for all of them, if their elements lie side by side.
-  void multiply(const Operands<T>& operands) {
-    a_ = {operands.a, memory_.a_rows.data(), memory_.a_depth.data()};
-    b_ = {operands.b, memory_.b_depth.data(), memory_.b_columns.data()};
-    bias_ = {operands.bias, memory_.bias_rows.data(), memory_.bias_columns.data()};
-    c_ = {operands.c, memory_.c_rows.data(), memory_.c_columns.data()};
-    switch (plan_.method) {
-      case Method::kTiles: return multiply_tiles();
-      case Method::kDots: return multiply_dots();
-      case Method::kBatches: return multiply_batches();
+  void run(int64_t index) {
+    const Task task = plan_.task(index);
+    if (task.columns != task_.columns) tabulate_columns(task.columns);
+    task_ = task;
+    tabulate_rows();
+    std::optional<Block> next = first_block(task, plan_);
+    while (next) {
+      const Block block = *next;
+      next = next_block(block, task, plan_);
+      if (block.depth.first == task.depth.first) enter_batch(block.batch);
+      switch (plan_.method) {
+        case Method::kDots: multiply_dots(); break;
+        case Method::kBatches: multiply_batches(block); break;
+        case Method::kTiles:
+          // The pool most likely gives this worker the following task next.
+          const bool has_sequel = !next && plan_.looks_ahead && index + 1 < plan_.task_count();
+          multiply_tiles(block, has_sequel ? first_block(plan_.task(index + 1), plan_) : next);
+      }
     }
   }
 
@@ -93,71 +107,118 @@ class Worker {
     return {matrix.data, matrix.rows, matrix.columns};
   }
 
+  void tabulate_columns(Range range) {
+    layout_.columns.tabulate(&Offsets::b, range, memory_.b_columns.data());
+    layout_.columns.tabulate(&Offsets::c, range, memory_.c_columns.data());
+    if (operands_.bias)
+      layout_.columns.tabulate(&Offsets::bias, range, memory_.bias_columns.data());
+  }
+
+  void tabulate_rows() {
+    const Axis& axis = layout_.rows;
+    axis.tabulate(&Offsets::a, task_.rows, memory_.a_rows.data());
+    axis.tabulate(&Offsets::c, task_.rows, memory_.c_rows.data());
+    if (operands_.bias) axis.tabulate(&Offsets::bias, task_.rows, memory_.bias_rows.data());
+    if (layout_.is_present) axis.tabulate(&Offsets::label, task_.rows, memory_.row_labels.data());
+    if (plan_.stages_c) tabulate_staged_c();
+  }
+
+  void enter_batch(int64_t batch) {
+    const Offsets at = layout_.batches.at(batch);
+    const bool has_bias = operands_.bias != nullptr && task_.slice == 0;
+    a_ = {operands_.a + at.a, memory_.a_rows.data(), memory_.a_depth.data()};
+    b_ = {operands_.b + at.b, memory_.b_depth.data(), memory_.b_columns.data()};
+    c_ = {operands_.c + at.c + task_.slice * slice_stride_, memory_.c_rows.data(),
+          memory_.c_columns.data()};
+    addend_ = {has_bias ? operands_.bias + at.bias : nullptr, memory_.bias_rows.data(),
+               memory_.bias_columns.data()};
+    if (plan_.method != Method::kTiles) return;
+    sums_ = plan_.stages_c ? Indexed<T>{memory_.staged_c.data(), memory_.staged_rows.data()}
+                           : Indexed<T>{c_.data + c_.columns[0], c_.rows};
+    addend_ = contiguous_bias(addend_);
+  }
+
   void multiply_dots() {
     a_.data += layout_.depth.at(0).a;
     b_.data += layout_.depth.at(0).b;
-    kernels_.multiply_dots({rows(), columns(), {task_.depth}, a_, b_, bias_, c_});
+    kernels_.multiply_dots({rows(), columns(), {task_.depth}, a_, b_, addend_, c_});
   }
 
-  void multiply_batches() {
-    Indexed<const T> addend = bias_;
-    for_each_depth_block([&] {
-      for_each_stretch([&](Range stretch, List<Range> runs) {
-        const int64_t row = stretch.first;
-        kernels_.multiply_batches({stretch.count, columns(), runs, from_row(a_, row), b_,
-                                   from_row(addend, row), from_row(c_, row)},
-                                  task_.batches.count);
-      });
-      addend = for_reading(c_);
+  void multiply_batches(const Block& block) {
+    tabulate_depth(block.depth);
+    for_each_stretch([&](Range stretch, List<Range> runs) {
+      const int64_t row = stretch.first;
+      kernels_.multiply_batches({stretch.count, columns(), runs, from_row(a_, row), b_,
+                                 from_row(addend_, row), from_row(c_, row)},
+                                task_.batches.count);
     });
+    addend_ = for_reading(c_);
   }
 
-  void multiply_tiles() {
-    const Indexed<T> sums = plan_.stages_c
-                                ? Indexed<T>{memory_.staged_c.data(), memory_.staged_rows.data()}
-                                : Indexed<T>{c_.data + c_.columns[0], c_.rows};
-    Indexed<const T> addend = contiguous_bias(sums);
-    for_each_depth_block([&] {
-      const Panels<const T> b = panels_of_b();
-      for_each_stretch([&](Range stretch, List<Range> runs) {
-        for_each_reported_part(stretch, [&](Range part) {
-          if (runs.empty() && addend.data == sums.data) return;
-          const int64_t row = part.first;
-          const PanelProduct<T> product{part.count,
-                                        columns(),
-                                        runs,
-                                        from_row(a_, row),
-                                        b,
-                                        from_row(addend, row),
-                                        from_row(sums, row),
-                                        a_step_,
-                                        plan_.packs_a ? 0 : rows() - part.end(),
-                                        is_reporting() ? companions_ : List<int64_t>()};
-          plan_.packs_a ? multiply_packing_a(product) : kernels_.multiply_tiles(product);
-        });
-      });
-      addend = for_reading(sums);
+  void multiply_tiles(const Block& block, const std::optional<Block>& next) {
+    tabulate_depth(block.depth);
+    const Panels<const T> b = panels_of_b(block);
+    // The last block of the depth finishes the rows, so an epilogue follows it part by part.
+    const bool is_last = block.depth.end() == task_.depth.end();
+    const bool reports = is_last && reporter_;
+    if (plan_.looks_ahead) {
+      memory_.scout.enter(block, next, is_last || !plan_.stages_c ? c_.data : nullptr,
+                          reports ? operands_.epilogue->companions() : List<int64_t>());
+    }
+    for_each_stretch([&](Range stretch, List<Range> runs) {
+      for (int64_t row = stretch.first; row < stretch.end();) {
+        // A few rows left over would make a strip that is too thin to run at full speed.
+        const int64_t left = stretch.end() - row;
+        const Range part{row, left <= part_rows_ + 2 ? left : part_rows_};
+        if (!runs.empty() || addend_.data != sums_.data) multiply_part(part, runs, b);
+        if (reports) report(part);
+        row = part.end();
+      }
     });
-    if (plan_.stages_c) {
-      kernels_.scatter(sums.data, odd_line_stride(columns()), rows(), columns(), c_);
+    addend_ = for_reading(sums_);
+    if (is_last && plan_.stages_c) {
+      kernels_.scatter(sums_.data, odd_line_stride(columns()), rows(), columns(), c_);
     }
   }
 
-  // The last block of the depth finishes the rows, so an epilogue follows it a few rows at a time.
-  bool is_reporting() const { return reporter_ && depth_.end() == task_.depth.end(); }
-
-  template <class Visitor>
-  void for_each_reported_part(Range rows, const Visitor& visit) {
-    if (!is_reporting()) return visit(rows);
-    constexpr int64_t kPartElements = 2 * 1024;
-    const int64_t step = round_up(ceil_div(kPartElements, columns()), kTileRows);
-    for (int64_t first = rows.first; first < rows.end(); first += step) {
-      const Range part{first, std::min(step, rows.end() - first)};
-      visit(part);
-      for (int64_t row = first; row < part.end(); ++row)
-        reporter_->report(c_.at(row, 0), columns());
-      reporter_->flush();
+  void multiply_part(Range part, List<Range> runs, Panels<const T> b) {
+    PanelProduct<T> product{part.count,
+                            columns(),
+                            runs,
+                            from_row(a_, part.first),
+                            b,
+                            from_row(addend_, part.first),
+                            from_row(sums_, part.first),
+                            a_step_};
+    if (plan_.packs_a) {
+      T* packed = memory_.packed_a.data();
+      for (const Range& run : runs) {
+        kernels_.pack_narrow({a_.data, a_.columns + run.first, product.a.rows}, run.count,
+                             part.count,
+                             {packed + run.first * kTileRows, kTileRows, packed_tile_size()}, 1);
+      }
+      product.a = {packed, memory_.packed_rows.data(), memory_.packed_depth.data()};
+      product.a_step = kTileRows;
     }
+    if (plan_.looks_ahead) product.upcoming = memory_.scout.during(part);
+    kernels_.multiply_tiles(product);
+  }
+
+  void report(Range part) {
+    for (int64_t row = part.first; row < part.end(); ++row) {
+      reporter_->report(c_.at(row, 0), columns());
+    }
+    reporter_->flush();
+  }
+
+  // Enough rows to pay for a kernel's start, and few enough for their `c` to stay in L1.
+  int64_t choose_part_rows() const {
+    constexpr int64_t kPartWork = 1024 * 1024;
+    constexpr int64_t kMostRows = kPackedRows - kTileRows;
+    if (!plan_.packs_a && !plan_.looks_ahead && operands_.epilogue == nullptr) return kMaxRows;
+    if (plan_.packs_a || layout_.rows.inner_loop().step.a == 1) return kMostRows;
+    const int64_t rows = ceil_div(kPartWork, plan_.columns.block * plan_.depth_block);
+    return round_up(std::min(rows, kMostRows), kTileRows);
   }
 
   void tabulate_staged_c() {
@@ -174,31 +235,35 @@ class Worker {
     }
   }
 
-  // The bias as it is if its columns are contiguous, and otherwise as a copy in `sums`.
-  Indexed<const T> contiguous_bias(Indexed<T> sums) const {
-    if (bias_.data == nullptr) return bias_;
+  // The bias as it is if its columns are contiguous, and otherwise as a copy among the sums.
+  Indexed<const T> contiguous_bias(Indexed<const T> bias) const {
+    if (bias.data == nullptr) return bias;
     const std::optional<int64_t> step = layout_.columns.uniform_step(&Offsets::bias);
-    if (step == 1) return {bias_.data + bias_.columns[0], bias_.rows};
+    if (step == 1) return {bias.data + bias.columns[0], bias.rows};
     for (int64_t i = 0; i < rows(); ++i) {
-      T* row = sums.data + sums.rows[i];
+      T* row = sums_.data + sums_.rows[i];
       if (step == 0) {
-        std::fill_n(row, columns(), *bias_.at(i, 0));
+        std::fill_n(row, columns(), *bias.at(i, 0));
       } else {
-        for (int64_t j = 0; j < columns(); ++j) row[j] = *bias_.at(i, j);
+        for (int64_t j = 0; j < columns(); ++j) row[j] = *bias.at(i, j);
       }
     }
-    return for_reading(sums);
+    return for_reading(sums_);
   }
 
-  Panels<const T> panels_of_b() {
+  Panels<const T> panels_of_b(const Block& block) {
     const int64_t width = kernels_.panel_width;
     if (depth_.count == 0) return {};
+    if (whole_b_ != nullptr) return block_in_whole_b(layout_, whole_b_, width, block);
     if (!plan_.packs_b && columns() % kernels_.lanes == 0) {
       return {b_.at(0, 0), layout_.depth.inner_loop().step.b, width};
     }
-    // The spare row keeps the panels from being a power of two apart.
     const Panels<T> panels{memory_.packed_b.data(), width, (depth_.count + 1) * width};
-    kernels_.pack_wide(b_, depth_.count, columns(), panels);
+    if (!packed_block_ || !packed_block_->shares_b(block)) {
+      kernels_.pack_wide(b_, depth_.count, columns(), panels,
+                         layout_.depth.neighbor_gap(&Offsets::b));
+      packed_block_ = block;
+    }
     return {panels.data, panels.row_stride, panels.panel_stride};
   }
 
@@ -211,38 +276,8 @@ class Worker {
     }
   }
 
-  void multiply_packing_a(const PanelProduct<T>& whole) {
-    T* packed = memory_.packed_a.data();
-    PanelProduct<T> part = whole;
-    part.a_step = kTileRows;
-    part.a = {packed, memory_.packed_rows.data(), memory_.packed_depth.data()};
-    for (int64_t row = 0; row < whole.rows; row += kPackedRows) {
-      part.rows = std::min(kPackedRows, whole.rows - row);
-      part.addend = from_row(whole.addend, row);
-      part.c = from_row(whole.c, row);
-      for (const Range& run : whole.runs) {
-        kernels_.pack_narrow({whole.a.data, whole.a.columns + run.first, whole.a.rows + row},
-                             run.count, part.rows,
-                             {packed + run.first * kTileRows, kTileRows, packed_tile_size()});
-      }
-      kernels_.multiply_tiles(part);
-    }
-  }
-
-  // Visits an empty depth once, so that `c` is still written.
-  template <class Visitor>
-  void for_each_depth_block(const Visitor& visit) {
-    int64_t first = task_.depth.first;
-    do {
-      const Range block{first, std::min(plan_.depth_block, task_.depth.end() - first)};
-      if (block != depth_) tabulate_depth(block);
-      visit();
-      first = block.end();
-    } while (first < task_.depth.end());
-  }
-
   void tabulate_depth(Range block) {
-    depth_ = block;
+    if (std::exchange(depth_, block) == block) return;
     layout_.depth.tabulate(&Offsets::a, block, memory_.a_depth.data());
     layout_.depth.tabulate(&Offsets::b, block, memory_.b_depth.data());
     if (!layout_.is_present) return;
@@ -292,34 +327,48 @@ class Worker {
 
   const Kernels<T>& kernels_ = kernels<T>();
   const Layout& layout_;
+  const Operands<T>& operands_;
   const Plan& plan_;
-  const Task& task_;
+  const int64_t slice_stride_;
+  const T* const whole_b_;  // packed already, or null
   Workspace<T>& memory_ = thread_workspace<T>();
   const int64_t a_step_ = layout_.depth.uniform_step(&Offsets::a).value_or(0);
+  const int64_t part_rows_ = choose_part_rows();
+  std::optional<EpilogueRun::Reporter> reporter_;
 
+  // What the workspace holds.
+  Task task_{};
+  Range depth_{0, 0};
+  size_t label_count_ = 0;
+  std::optional<Block> packed_block_;
+
+  // The current batch.
   Indexed<const T> a_{};
   Indexed<const T> b_{};
-  Indexed<const T> bias_{};
+  Indexed<const T> addend_{};  // the bias at first, and then the sums so far
   Indexed<T> c_{};
-  Range depth_{0, 0};  // the block that the depth tables describe
-  size_t label_count_ = 0;
-  std::optional<EpilogueRun::Reporter> reporter_;
-  List<int64_t> companions_;
+  Indexed<T> sums_{};  // `c`, or its staged copy
 };
 
 }  // namespace
 
 template <class T>
-void run_task(const Layout& layout, const Operands<T>& operands, const Plan& plan,
-              const Task& task) {
-  Worker<T> worker(layout, plan, task, operands);
-  const int64_t count = plan.method == Method::kBatches ? 1 : task.batches.count;
-  for (int64_t i = 0; i < count; ++i) {
-    worker.multiply(operands.advanced(layout.batches.at(task.batches.first + i)));
+void run_plan(const Layout& layout, const Operands<T>& operands, const Plan& plan,
+              int64_t slice_stride, const T* whole_b) {
+  if (plan.workers == 1) {
+    Worker<T> worker(layout, operands, plan, slice_stride, whole_b);
+    return parallel_tasks(plan.task_count(), 1, [&](int64_t index, int) { worker.run(index); });
   }
+  std::vector<std::unique_ptr<Worker<T>>> workers(plan.workers);
+  parallel_tasks(plan.task_count(), plan.workers, [&](int64_t index, int worker) {
+    if (!workers[worker]) {
+      workers[worker] = std::make_unique<Worker<T>>(layout, operands, plan, slice_stride, whole_b);
+    }
+    workers[worker]->run(index);
+  });
 }
 
-template void run_task(const Layout&, const Operands<float>&, const Plan&, const Task&);
-template void run_task(const Layout&, const Operands<double>&, const Plan&, const Task&);
+template void run_plan(const Layout&, const Operands<float>&, const Plan&, int64_t, const float*);
+template void run_plan(const Layout&, const Operands<double>&, const Plan&, int64_t, const double*);
 
 }  // namespace trivet::cpu::gemm

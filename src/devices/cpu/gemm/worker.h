@@ -7,15 +7,16 @@
 
 namespace trivet::cpu::gemm {
 
-// Computes one block of `c` on the calling thread.
+// Runs the plan's tasks on its workers. Each slice of the depth writes its own `c`, `slice_stride`
+// after the one before. `whole_b` is optional, and is all of `b`, packed.
 template <class T>
-void run_task(const Layout& layout, const Operands<T>& operands, const Plan& plan,
-              const Task& task);
+void run_plan(const Layout& layout, const Operands<T>& operands, const Plan& plan,
+              int64_t slice_stride = 0, const T* whole_b = nullptr);
 
 template <class T>
 Machine machine_for() {
   const Kernels<T>& chosen = kernels<T>();
-  return {sizeof(T), chosen.lanes, chosen.panel_width};
+  return {sizeof(T), chosen.lanes, chosen.panel_width, block_bytes()};
 }
 
 // Chooses the kernel, and turns the product the way that suits it.
@@ -25,6 +26,7 @@ Method orient(Layout& layout, Operands<T>& operands, const Machine& machine) {
   if (approach.transposes) {
     transpose(layout);
     std::swap(operands.a, operands.b);
+    operands.b_storage = nullptr;
   }
   return approach.method;
 }
