@@ -142,8 +142,9 @@ Matrix<float> matrix_of(const Operand& operand) {
 }
 
 TEST_F(MatmulTest, GemmMultipliesAndAdds) {
-  for (int i = 0; i < 60 && !HasFailure(); ++i) {
-    const Sizes sizes{between(1, 30), between(0, one_of({5, 40, 700})), between(1, 30)};
+  for (int i = 0; i < 150 && !HasFailure(); ++i) {
+    const int64_t columns = one_in(2) ? between(1, 30) : 16 * between(1, 5);
+    const Sizes sizes{between(1, 30), between(0, one_of({5, 40, 700})), columns};
     const MatmulCall call{strided({sizes.m, sizes.k}, DType::kFloat32, true),
                           strided({sizes.k, sizes.n}, DType::kFloat32, true),
                           {},
