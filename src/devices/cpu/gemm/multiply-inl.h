@@ -46,8 +46,15 @@ HWY_NOINLINE void store_ragged_tile(const PanelProduct<T>& p, Range rows, int64_
       const auto sum = hn::Load(d, sums + j);
       hn::StoreU(addend ? hn::Add(sum, hn::LoadU(d, addend + j)) : sum, d, c + j);
     }
-    for (int64_t lane = 0; lane < kLanes<T> - 1 && j < count; ++lane, ++j) {
-      c[j] = addend ? sums[j] + addend[j] : sums[j];
+    if constexpr (HWY_MEM_OPS_MIGHT_FAULT) {
+      for (int64_t lane = 0; lane < kLanes<T> - 1 && j < count; ++lane, ++j) {
+        c[j] = addend ? sums[j] + addend[j] : sums[j];
+      }
+    } else {
+      const auto inside = hn::FirstN(d, count - j);
+      const auto sum = hn::Load(d, sums + j);
+      hn::BlendedStore(addend ? hn::Add(sum, hn::MaskedLoad(inside, d, addend + j)) : sum, inside,
+                       d, c + j);
     }
   }
 }

@@ -85,6 +85,8 @@ double cost_of(const Layout& layout, const Axis& rows, const Axis& columns, Fiel
   if (is_scattered_in_depth(layout, rows.size(), a)) {
     const int64_t passes = ceil_div(columns.size(), kSquareBlock);
     cost += m * k * packing_cost(rows, layout.depth, a) * real(passes);
+  } else if (rows.inner_loop().step.*a > 1 && layout.depth.inner_loop().step.*a > 1) {
+    cost += m * k;  // it fetches the gaps too, which a packed and cached `b` would not have
   }
   if (!columns.is_contiguous(&Offsets::c)) {
     cost += m * n * (rows.inner_loop().step.c == 1 ? 0.8 : 1.5);
