@@ -10,6 +10,7 @@ from typing import Any
 import trivet
 from trivet import Tensor
 
+from ._covariance import whitened
 from .bernoulli import Bernoulli
 from .beta import Beta
 from .binomial import Binomial
@@ -25,7 +26,7 @@ from .gumbel import Gumbel
 from .independent import Independent
 from .kl import Formula, kl_divergence, no_formula, register_kl
 from .laplace import Laplace
-from .multivariate_normal import Gaussian, whitened
+from .multivariate_normal import Gaussian
 from .normal import LOG_TWO_PI, Normal
 from .one_hot_categorical import OneHotCategorical
 from .pareto import Pareto
@@ -33,6 +34,7 @@ from .poisson import Poisson
 from .transformed_distribution import TransformedDistribution
 from .uniform import Uniform
 from .utils import _sum_rightmost
+from .wishart import Wishart
 
 # Within one family
 
@@ -50,6 +52,11 @@ def _gaussians(p: Gaussian, q: Gaussian) -> Tensor:
     trace = whitened(q._factor(), p._factor()).square().sum((-2, -1))
     distance = q._squared_distance(p.loc - q.loc)
     return (trace + distance - p.event_shape[0]) / 2 + q._half_log_det() - p._half_log_det()
+
+
+@register_kl(Wishart, Wishart)
+def _wisharts(p: Wishart, q: Wishart) -> Tensor:
+    return p._cross_entropy(q) - p.entropy()
 
 
 @register_kl(Laplace, Laplace)

@@ -38,7 +38,8 @@ class ContinuousBernoulli(Trials, ExponentialFamily):
     @property
     def mean(self) -> Tensor:
         (is_small, far), x = self._split(), self.logits
-        return trivet.where(is_small, x / 12 - x**3 / 720, 0.5 / (far / 2).tanh() - 1 / far) + 0.5
+        series = x / 12 - x**3 / 720 + x**5 / 30240
+        return trivet.where(is_small, series, 0.5 / (far / 2).tanh() - 1 / far) + 0.5
 
     @property
     def variance(self) -> Tensor:
@@ -49,7 +50,7 @@ class ContinuousBernoulli(Trials, ExponentialFamily):
     def _log_area(self) -> Tensor:
         (is_small, far), x = self._split(), self.logits
         closed = far.relu() + (-(-far.abs()).expm1() / far.abs()).log()
-        return trivet.where(is_small, x / 2 + x**2 / 24 - x**4 / 2880, closed)
+        return trivet.where(is_small, x / 2 + x**2 / 24 - x**4 / 2880 + x**6 / 181440, closed)
 
     def rsample(self, sample_shape: Shape = ()) -> Tensor:
         return self.icdf(self.logits.new_empty(self._extended_shape(sample_shape)).uniform_())

@@ -4,14 +4,9 @@ import trivet
 from trivet import Tensor
 
 from . import constraints
+from ._covariance import half_log_det, identity_like, squared_distance, times_vectors
 from .distribution import Shape
-from .multivariate_normal import (
-    Gaussian,
-    half_log_det,
-    identity_like,
-    squared_distance,
-    times_vectors,
-)
+from .multivariate_normal import Gaussian
 
 
 class LowRankMultivariateNormal(Gaussian):

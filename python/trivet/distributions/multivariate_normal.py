@@ -1,51 +1,16 @@
 from __future__ import annotations
 
-from typing import Any
-
 import trivet
 from trivet import Size, Tensor
 
 from . import constraints
+from ._covariance import Covariance, factor_of, half_log_det, squared_distance, times_vectors
 from ._families import the_one_given
-from .distribution import Distribution, Shape
+from .distribution import Shape
 from .normal import LOG_TWO_PI
-from .utils import lazy_property
 
 
-def times_vectors(matrices: Tensor, vectors: Tensor) -> Tensor:
-    return (vectors.unsqueeze(-2) @ matrices.mT).squeeze(-2)
-
-
-def whitened(lower: Tensor, columns: Tensor) -> Tensor:
-    return trivet.linalg.solve_triangular(lower, columns, upper=False)
-
-
-def squared_distance(lower: Tensor, vectors: Tensor) -> Tensor:
-    """|L⁻¹ v|². Vectors that share a matrix are the columns of one system."""
-    shared = vectors.shape[: max(vectors.dim() + 1 - lower.dim(), 0)]
-    columns = vectors.reshape(shared.numel(), *vectors.shape[len(shared) :]).movedim(0, -1)
-    squares = whitened(lower, columns).square().sum(-2).movedim(-1, 0)
-    return squares.reshape(shared + squares.shape[1:])
-
-
-def half_log_det(lower: Tensor) -> Tensor:
-    return lower.diagonal(0, -2, -1).log().sum(-1)
-
-
-def identity_like(matrices: Tensor) -> Tensor:
-    return trivet.eye(matrices.shape[-1], dtype=matrices.dtype, device=matrices.device)
-
-
-def factor_of(name: str, matrix: Tensor) -> Tensor:
-    """The Cholesky factor of the covariance, from any of the three ways to give it."""
-    if name == "precision_matrix":
-        # Factored in reverse order it is U Uᵀ, and the inverse of Uᵀ is lower triangular.
-        upper = trivet.linalg.cholesky(matrix.flip(-2, -1)).flip(-2, -1)
-        return whitened(upper.mT, identity_like(matrix))
-    return matrix if name == "scale_tril" else trivet.linalg.cholesky(matrix)
-
-
-class Gaussian(Distribution):
+class Gaussian(Covariance):
     """What follows from a mean `loc` and a covariance, however that is kept."""
 
     support = constraints.real_vector
@@ -53,33 +18,11 @@ class Gaussian(Distribution):
     mean = mode = property(lambda self: self.loc)
     loc: Tensor
 
-    def _factor(self) -> Tensor:
-        """The Cholesky factor, with no more batch dims than it needs."""
-        raise NotImplementedError
-
     def _half_log_det(self) -> Tensor:
         return half_log_det(self._factor())
 
     def _squared_distance(self, offsets: Tensor) -> Tensor:
         return squared_distance(self._factor(), offsets)
-
-    def _batched(self, matrix: Tensor) -> Tensor:
-        return matrix.expand(self._extended_shape() + self.event_shape)
-
-    @lazy_property
-    def scale_tril(self) -> Tensor:
-        return self._batched(self._factor())
-
-    @lazy_property
-    def covariance_matrix(self) -> Tensor:
-        lower = self._factor()
-        return self._batched(lower @ lower.mT)
-
-    @lazy_property
-    def precision_matrix(self) -> Tensor:
-        lower = self._factor()
-        inverse = whitened(lower, identity_like(lower))
-        return self._batched(inverse.mT @ inverse)
 
     def log_prob(self, value: Tensor) -> Tensor:
         self._check(value)
@@ -92,12 +35,7 @@ class Gaussian(Distribution):
 
 
 class MultivariateNormal(Gaussian):
-    arg_constraints = {
-        "loc": constraints.real_vector,
-        "covariance_matrix": constraints.positive_definite,
-        "precision_matrix": constraints.positive_definite,
-        "scale_tril": constraints.lower_cholesky,
-    }
+    arg_constraints = {"loc": constraints.real_vector, **Covariance.forms}
 
     def __init__(
         self,
@@ -121,10 +59,7 @@ class MultivariateNormal(Gaussian):
         self.loc = loc.expand(*batch_shape, -1)
         setattr(self, name, matrix.expand(*batch_shape, -1, -1))
         super().__init__(batch_shape, loc.shape[-1:], validate_args)
-        self._unbroadcasted_scale_tril: Any = factor_of(name, matrix)
-
-    def _factor(self) -> Tensor:
-        return self._unbroadcasted_scale_tril
+        self._unbroadcasted_scale_tril = factor_of(name, matrix)
 
     @property
     def variance(self) -> Tensor:

@@ -196,4 +196,5 @@ class CatTransform(_Piecewise):
             for part, a, b in self._paired(x, y)
         ]
         dim = self.dim % x.dim()
-        return trivet.cat(terms, dim) if dim < x.dim() - self.event_dim else sum(terms)
+        is_batch_dim = dim < x.dim() - self.event_dim
+        return trivet.cat(terms, dim) if is_batch_dim else trivet.stack(terms).sum(0)
