@@ -58,12 +58,16 @@ def _state_of(tensor: Tensor) -> Any:
 def _with_state(tensor: Tensor, state: Any) -> Tensor:
     if setstate := getattr(type(tensor), "__setstate__", None):
         setstate(tensor, state)
-        return tensor
+    else:
+        _set_attributes(tensor, state)
+    return tensor
+
+
+def _set_attributes(tensor: Tensor, state: Any) -> None:
     attributes, slots = state if isinstance(state, tuple) else (state, None)
     vars(tensor).update(attributes or {})
     for name, value in (slots or {}).items():
         setattr(tensor, name, value)
-    return tensor
 
 
 def _rebuild_tensor(

@@ -41,6 +41,16 @@ class Parameter(Tensor, metaclass=_Marked):
             memo[id(self)] = type(self)(self.data.clone(), self.requires_grad)
         return memo[id(self)]
 
+    def __setstate__(self, state: Any) -> None:
+        from trivet._utils import _set_attributes
+
+        if isinstance(state, tuple) and len(state) == 5:  # from before PyTorch 0.4
+            data, _gradient, _hooks, requires_grad, _is_volatile = state
+            self.data = data
+            self.requires_grad_(requires_grad)
+        else:
+            _set_attributes(self, state)
+
     def __repr__(self) -> str:  # type: ignore[override]
         return f"Parameter containing:\n{super().__repr__()}"
 

@@ -9,6 +9,7 @@ from .allowlist import add_safe_globals, clear_safe_globals, get_safe_globals, s
 from .locations import MapLocation, default_restore_location
 
 __all__ = [
+    "SourceChangeWarning",
     "add_safe_globals",
     "clear_safe_globals",
     "default_restore_location",
@@ -20,6 +21,10 @@ __all__ = [
 ]
 
 DEFAULT_PROTOCOL = 2
+
+
+class SourceChangeWarning(Warning):
+    """Programs silence this. It is never given: the source in an old file is not compared."""
 
 
 def save(
@@ -86,6 +91,11 @@ def load(
             return zip_format.read(file, size, loader, mapped=bool(mmap))
         if mmap:
             raise RuntimeError("load: mmap=True needs a file in the zip format")
+        if legacy_format.is_tar(head):
+            from . import tar_format
+
+            if tar_format.holds_checkpoint(file):
+                return tar_format.read(file, size, loader)
         legacy_format.refuse_foreign(head)
         return legacy_format.read(file, size, loader)
 

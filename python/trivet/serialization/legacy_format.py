@@ -17,6 +17,7 @@ from .unpickling import Loader, Storages, damaged
 MAGIC_NUMBER = 0x1950A86A20F9469CFC6C
 VERSION = 1001
 REFERENCE_SUFFIX = (None,)  # "not a view of another storage"
+_TAR_OFFSET, _TAR_SIGNATURE = 257, b"ustar"
 
 # What users mistake for a saved file: an offset, the bytes there, and what they mean.
 _FOREIGN = [
@@ -26,14 +27,22 @@ _FOREIGN = [
     (0, b"\x89HDF", "an HDF5 file"),
     (0, b"\x1f\x8b", "compressed with gzip; unpack it first"),
     (8, b'{"', "in the safetensors format"),
-    (257, b"ustar", "a tar archive"),
+    (_TAR_OFFSET, _TAR_SIGNATURE, "a tar archive"),
 ]
+
+
+def _has_magic_number(head: bytes) -> bool:
+    return MAGIC_NUMBER.to_bytes(10, "little") in head[:32]
+
+
+def is_tar(head: bytes) -> bool:
+    return head.startswith(_TAR_SIGNATURE, _TAR_OFFSET) and not _has_magic_number(head)
 
 
 def refuse_foreign(head: bytes) -> None:
     if not head:
         raise EOFError("load: the file is empty")
-    if MAGIC_NUMBER.to_bytes(10, "little") in head[:32]:
+    if _has_magic_number(head):
         return
     for offset, signature, meaning in _FOREIGN:
         if head.startswith(signature, offset):

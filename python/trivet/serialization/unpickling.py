@@ -64,8 +64,11 @@ class Loader:
     def load(self, file: IO[bytes], storages: Storages) -> Any:
         if self.pickle_module is None:
             return self.load_plain(file, storages)
+        return self.load_trusted(file, storages.resolve)
+
+    def load_trusted(self, file: IO[bytes], resolve: Callable[[Any], Any]) -> Any:
         unpickler = _translating(self.pickle_module.Unpickler)(file, **self.options)
-        unpickler.persistent_load = storages.resolve
+        unpickler.persistent_load = resolve
         return unpickler.load()
 
     def load_plain(self, file: IO[bytes], storages: Storages | None = None) -> Any:

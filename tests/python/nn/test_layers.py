@@ -78,6 +78,8 @@ LAYERS = [
         "ConvNd(4, 2, 3, padding=1, padding_mode='reflect')",
         "ConvTransposeNd(4, 6, 3, 2, 1, 1, 2)",
         "LazyConvNd(3, 2)",
+        "LazyConvTransposeNd(3, 2, 2)",
+        "LazyInstanceNormNd()",
         "BatchNormNd(4)",
         "LazyBatchNormNd()",
         "InstanceNormNd(4)",
@@ -95,6 +97,8 @@ LAYERS = [
         "CircularPadNd(1)",
     ),
     *in_each_rank("DropoutNd()", "FeatureAlphaDropout(0.2)", random=True),
+    layer("FractionalMaxPool2d(2, (3, 4), return_indices=True)", IMAGE),
+    layer("FractionalMaxPool3d(2, output_ratio=0.5)", VOLUME),
     layer("MaxUnpool1d(2)", floats(3, 4, 1), indices(3, 4, 1, bound=2)),
     layer("Fold((4, 5), 2)", floats(2, 8, 12)),
     layer("Bilinear(4, 3, 2)", ROWS, floats(5, 3)),
@@ -138,8 +142,11 @@ LAYERS = [
         ROWS,
         LABELS,
         sources="""CrossEntropyLoss(); CrossEntropyLoss(t.rand(4), ignore_index=1);
-        CrossEntropyLoss(label_smoothing=0.1); NLLLoss(t.rand(4)); MultiMarginLoss(2)""",
+        CrossEntropyLoss(label_smoothing=0.1); NLLLoss(t.rand(4)); MultiMarginLoss(2);
+        LinearCrossEntropyLoss(4, 4, bias=True); AdaptiveLogSoftmaxWithLoss(4, 4, [1, 3], 1.5)""",
     ),
+    layer("MultiLabelMarginLoss()", ROWS, indices(5, 4, bound=4)),
+    layer("TripletMarginWithDistanceLoss(swap=True)", ROWS, ROWS, ROWS),
     *on(
         CHANCES,
         CHANCES,
@@ -153,14 +160,17 @@ LAYERS = [
     layer("CTCLoss(3)", STEPS, indices(3, 2, bound=3), indices(3, bound=1), indices(3, bound=1)),
 ]
 
-# Their hooks and classes belong to one framework, so they do not pass through its pickles.
-REPARAMETRIZED = on(
+HOOKED = on(
     IMAGE,
     sources="""utils.weight_norm(Conv2d(4, 2, 3));
     utils.weight_norm(Linear(8, 2), dim=None); utils.spectral_norm(ConvTranspose2d(4, 2, 3));
     utils.remove_weight_norm(utils.weight_norm(Linear(8, 2), dim=1));
-    utils.remove_spectral_norm(utils.spectral_norm(Linear(8, 2)));
-    utils.parametrizations.weight_norm(Conv2d(4, 2, 3));
+    utils.remove_spectral_norm(utils.spectral_norm(Linear(8, 2)))""",
+)
+# Each of these has a class of its own, which no pickle can name.
+PARAMETRIZED = on(
+    IMAGE,
+    sources="""utils.parametrizations.weight_norm(Conv2d(4, 2, 3));
     utils.parametrizations.spectral_norm(Conv2d(4, 2, 3));
     utils.parametrize.register_parametrization(Linear(8, 2), "bias", Tanh());
     utils.parametrize.remove_parametrizations(
@@ -207,7 +217,7 @@ def settings(module):
     }
 
 
-@pytest.mark.parametrize(("source", "inputs", "random"), LAYERS + REPARAMETRIZED)
+@pytest.mark.parametrize(("source", "inputs", "random"), LAYERS + HOOKED + PARAMETRIZED)
 def test_matches_pytorch(source, inputs, random):
     own, peer = build(trivet, source), build(torch, source)
     assert repr(own) == repr(peer)
@@ -237,6 +247,21 @@ def test_survives_copies_and_pickles_both_ways(source, inputs, random):
     run(torch, peer, inputs)
     own, peer = through_file(peer, torch, trivet), through_file(copy.deepcopy(own), trivet, torch)
     assert_same_results(own, peer, inputs)
+
+
+def shift_bias(module, state, prefix, *_):
+    state[f"{prefix}bias"] = state[f"{prefix}bias"] + len(module.bias)
+
+
+@pytest.mark.parametrize(("writer", "reader"), [(torch, trivet), (trivet, torch)])
+@pytest.mark.parametrize(("source", "inputs", "random"), HOOKED)
+def test_hooks_pass_through_pickles(source, inputs, random, writer, reader):
+    layers = {writer: build(writer, source)}
+    layers[writer].register_load_state_dict_pre_hook(shift_bias)
+    layers[reader] = through_file(layers[writer], writer, reader)
+    for layer in layers.values():
+        layer.load_state_dict(layer.state_dict())
+    assert_same_results(layers[trivet], layers[torch], inputs)
 
 
 @pytest.mark.parametrize(
@@ -277,6 +302,9 @@ def test_survives_copies_and_pickles_both_ways(source, inputs, random):
         "ConvTranspose1d(1, 1, 3, 2)(t.ones(1, 1, 4), [11])",
         "Transformer(4, 2, 1, 1, 4)(t.ones(2, 3, 4), t.ones(2, 2, 4))",
         "LazyLinear(2).weight + 1",
+        "FractionalMaxPool2d(2)",
+        "FractionalMaxPool2d(2, output_ratio=1.5)",
+        "TripletMarginWithDistanceLoss(margin=0)",
     ],
 )
 def test_refuses_what_pytorch_refuses(source):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+import weakref
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -29,11 +30,25 @@ class IncompatibleKeys(NamedTuple):
         return "<All keys matched successfully>"
 
 
-class LoadHook:
-    """A hook that is told its module, unlike the plain callables that it is stored with."""
+class _WrappedHook:
+    """A hook of `load_state_dict` that may be told its module, in the form that pickles have."""
 
-    def __init__(self, hook: Hook) -> None:
+    __module__ = "trivet.nn.modules.module"
+
+    def __init__(self, hook: Hook, module: Any = None) -> None:
         self.hook = hook
+        # The module holds this object, and should not need the cycle collector.
+        self._owner = None if module is None else weakref.ref(module)
+
+    def __call__(self, *arguments: Any) -> None:
+        self.hook(*([self._owner()] if self._owner else []), *arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        module = self._owner() if self._owner else None
+        return {"hook": self.hook, "with_module": module is not None, "module": module}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        _WrappedHook.__init__(self, state["hook"], state.get("module"))
 
 
 class Stateful(Members):
@@ -65,7 +80,7 @@ class Stateful(Members):
     def _register_load_state_dict_pre_hook(
         self, hook: Hook, with_module: bool = False
     ) -> RemovableHandle:
-        stored: Any = LoadHook(hook) if with_module else hook
+        stored = _WrappedHook(hook, self) if with_module else hook
         return add_hook(self._load_state_dict_pre_hooks, stored)
 
     def get_extra_state(self) -> Any:
@@ -135,10 +150,7 @@ class Stateful(Members):
         """Loads this module's own entries. Override it to accept another layout of them."""
         arguments = (state_dict, prefix, local_metadata, strict, missing_keys, unexpected_keys)
         for hook in self._load_state_dict_pre_hooks.values():
-            if isinstance(hook, LoadHook):
-                hook.hook(self, *arguments, error_msgs)
-            else:
-                hook(*arguments, error_msgs)
+            hook(*arguments, error_msgs)
 
         names = list(self.__persistent_tensors())
         if type(self).set_extra_state is not Stateful.set_extra_state:

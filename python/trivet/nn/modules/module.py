@@ -24,6 +24,7 @@ from ._members import (
     register_module_parameter_registration_hook,
 )
 from ._state import EXTRA_STATE_KEY, IncompatibleKeys, Stateful
+from ._state import _WrappedHook as _WrappedHook
 
 if TYPE_CHECKING:
     from typing_extensions import Self

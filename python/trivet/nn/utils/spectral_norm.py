@@ -70,6 +70,13 @@ class SpectralNormStateDictHook:
         metadata.setdefault("spectral_norm", {})[f"{self.fn.name}.version"] = 1
 
 
+class SpectralNormLoadStateDictPreHook:
+    """PyTorch's pickles hold one, to work out a v that is missing. Here that is a missing key."""
+
+    def __call__(self, *arguments: Any) -> None:
+        pass
+
+
 def spectral_norm(
     module: Module,
     name: str = "weight",
