@@ -155,16 +155,21 @@ void muon_rule(UpdatedElement& x, Value distance, Value orthogonal, Value keep, 
 }
 
 // Newton-Schulz steps push every singular value s toward 1, by s <- a s + b s^3 + c s^5. The result
-// is rough by design, so bfloat16 is enough.
+// is rough by design, so each product is kept to bfloat16's digits, as PyTorch's is. The terms
+// nearly cancel, so they are summed in float32 first.
 Tensor orthogonalized(const Tensor& matrix, List<double> coefficients, int64_t steps, double eps) {
   if (matrix.size(0) > matrix.size(1)) {
     return t(orthogonalized(t(matrix), coefficients, steps, eps));
   }
-  Tensor x = to_bfloat16(matrix);
-  x = x / clamp_min(vector_norm(x), eps);
+  const auto rounded = [](const Tensor& exact) {
+    return to_dtype(to_bfloat16(exact), DType::kFloat32);
+  };
+  Tensor x = rounded(matrix);
+  x = rounded(x / clamp_min(rounded(vector_norm(x)), eps));
   for (int64_t step = 0; step < steps; ++step) {
-    const Tensor gram = mm(x, t(x));
-    x = addmm(x, addmm(gram, gram, gram, coefficients[1], coefficients[2]), x, coefficients[0]);
+    const Tensor gram = rounded(mm(x, t(x)));
+    const Tensor factor = rounded(addmm(gram, gram, gram, coefficients[1], coefficients[2]));
+    x = rounded(addmm(x, factor, x, coefficients[0]));
   }
   return x;
 }

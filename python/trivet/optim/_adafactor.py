@@ -12,6 +12,8 @@ from .optimizer import ParamsT
 class Adafactor(FusedOptimizer):
     """Keeps mean squares only for rows and for columns (Shazeer and Stern, 2018)."""
 
+    __module__ = "trivet.optim"
+
     def __init__(
         self,
         params: ParamsT,

@@ -19,6 +19,8 @@ _LR_SCALES: dict[str, Callable[[int, int], float]] = {
 class Muon(FusedOptimizer):
     """Momentum whose step is made orthogonal (Jordan and others, 2024). It takes matrices only."""
 
+    __module__ = "trivet.optim"
+
     def __init__(
         self,
         params: ParamsT,

@@ -132,6 +132,20 @@ def test_parameter_forms(name, options, form):
     assert_same_optimizer(*(trained(t, name, options, **form) for t in (trivet, torch)))
 
 
+def test_sparse_adam_moves_only_the_rows_that_were_used():
+    def run(t):
+        t.manual_seed(0)
+        table = t.nn.Embedding(5, 3, sparse=True)
+        optimizer = t.optim.SparseAdam(table.parameters(), lr=0.1)
+        for rows in ([0, 1, 1], [1, 3], [0]):
+            optimizer.zero_grad()
+            table(t.tensor(rows)).sin().sum().backward()
+            optimizer.step()
+        return table.weight
+
+    assert_same(run(trivet), run(torch))
+
+
 def test_float16_step_does_not_lose_eps():
     param = trivet.nn.Parameter(trivet.ones(2, dtype=trivet.float16))
     param.grad = trivet.tensor([0.0, 4.0], dtype=trivet.float16)
@@ -139,10 +153,11 @@ def test_float16_step_does_not_lose_eps():
     assert param.tolist() == [1.0, 0.5]
 
 
-@pytest.mark.parametrize(("name", "options"), MOST_OPTIONS)
+@pytest.mark.parametrize(("name", "options"), [*MOST_OPTIONS, ("Adafactor", MAXIMIZE)])
 @pytest.mark.parametrize(("saver", "loader"), [(torch, trivet), (trivet, torch)])
 def test_checkpoint_crosses_frameworks(name, options, saver, loader):
-    first, file = trained(saver, name, options, steps=3), io.BytesIO()
+    shapes = SHAPES[:-1] if name == "Adafactor" else SHAPES  # PyTorch's fails on an empty one
+    first, file = trained(saver, name, options, steps=3, shapes=shapes), io.BytesIO()
     saver.save((parameters_of(first), first.state_dict()), file)
     params, state = loader.load(io.BytesIO(file.getvalue()))
     second = getattr(loader.optim, name)(params)
@@ -191,7 +206,7 @@ def test_named_groups_tensor_rates_and_repr():
         assert_same(own, peer)
 
 
-@pytest.mark.parametrize("name", [*OPTIONS, "LBFGS"])
+@pytest.mark.parametrize("name", [*OPTIONS, "LBFGS", "Adafactor", "Muon", "SparseAdam"])
 def test_signature_and_module(name):
     def describe(t):
         cls = getattr(t.optim, name)

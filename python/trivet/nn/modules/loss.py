@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from numbers import Real
 from typing import Any
 
 from trivet import Tensor
@@ -66,6 +67,8 @@ class HuberLoss(_Loss):
     def __init__(self, reduction: str = "mean", delta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
         self.delta = delta
+        if not isinstance(delta, (Real, Tensor)):
+            raise TypeError(f"delta must be a real number, got {delta!r}")
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.huber_loss(input, target, reduction=self.reduction, delta=self.delta)
@@ -239,6 +242,10 @@ class LinearCrossEntropyLoss(_WeightedLoss):
         label_smoothing: float = 0.0,
         options: LinearCrossEntropyOptions | None = None,
     ) -> None:
+        if weight is not None and weight.shape != (num_classes,):
+            raise RuntimeError(f"weight must have sizes [{num_classes}], got {list(weight.shape)}")
+        if not 0 <= label_smoothing <= 1:
+            raise RuntimeError(f"label_smoothing must be from 0 to 1, got {label_smoothing}")
         super().__init__(weight, reduction=reduction)
         self.num_classes, self.out_features = num_classes, out_features
         self.ignore_index, self.label_smoothing = ignore_index, label_smoothing
@@ -261,11 +268,10 @@ class LinearCrossEntropyLoss(_WeightedLoss):
         )
 
     def extra_repr(self) -> str:
-        return (
-            f"in_features={self.linear.in_features}, {settings(self, 'num_classes', 'out_features')}"
-            f", bias={self.linear.bias is not None}, "
-            + settings(self, "reduction", "ignore_index", "label_smoothing", "options")
-        )
+        sizes = settings(self, "num_classes", "out_features")
+        rest = settings(self, "reduction", "ignore_index", "label_smoothing", "options")
+        has_bias = self.linear.bias is not None
+        return f"in_features={self.linear.in_features}, {sizes}, bias={has_bias}, {rest}"
 
 
 class MultiLabelMarginLoss(_Loss):

@@ -7,7 +7,7 @@ from trivet import Tensor
 from .. import functional as F
 from ..common_types import Sizes
 from .module import Module
-from .utils import as_tuple, settings
+from .utils import as_tuple, check_rank, settings
 
 
 class _PadNd(Module):
@@ -92,13 +92,21 @@ class ReplicationPad3d(_PadNd):
     _num_spatial_dims, _pad_mode = 3, "replicate"
 
 
-class CircularPad1d(_PadNd):
-    _num_spatial_dims, _pad_mode = 1, "circular"
+class _CircularPadNd(_PadNd):
+    _pad_mode = "circular"
+
+    def forward(self, input: Tensor) -> Tensor:
+        check_rank(input, "the input", self._num_spatial_dims + 1, self._num_spatial_dims + 2)
+        return super().forward(input)
 
 
-class CircularPad2d(_PadNd):
-    _num_spatial_dims, _pad_mode = 2, "circular"
+class CircularPad1d(_CircularPadNd):
+    _num_spatial_dims = 1
 
 
-class CircularPad3d(_PadNd):
-    _num_spatial_dims, _pad_mode = 3, "circular"
+class CircularPad2d(_CircularPadNd):
+    _num_spatial_dims = 2
+
+
+class CircularPad3d(_CircularPadNd):
+    _num_spatial_dims = 3

@@ -16,6 +16,7 @@ from .module import Module
 from .utils import check_rank, new_parameter, settings, unusual
 
 _GATES = {"LSTM": 4, "GRU": 3, "RNN_TANH": 1, "RNN_RELU": 1}
+_SETTING_TYPES = {"input_size": int, "hidden_size": int, "bias": bool, "batch_first": bool}
 
 
 def _reset_recurrent(module: Module) -> None:
@@ -80,8 +81,9 @@ class RNNBase(Module):
     def _check_settings(self) -> None:
         if self.mode not in _GATES:
             raise ValueError(f"the mode must be one of {list(_GATES)}, got {self.mode!r}")
-        if not isinstance(self.hidden_size, int):
-            raise TypeError(f"hidden_size must be an int, got {type(self.hidden_size).__name__}")
+        for name, kind in _SETTING_TYPES.items():
+            if not isinstance(value := getattr(self, name), kind):
+                raise TypeError(f"{name} must be of type {kind.__name__}, got {value!r}")
         if min(self.input_size, self.hidden_size, self.num_layers) <= 0:
             sizes = settings(self, "input_size", "hidden_size", "num_layers")
             raise ValueError(f"sizes must be positive, got {sizes}")
@@ -260,6 +262,8 @@ class RNNCellBase(Module):
         if hx is None:
             zeros = input.new_zeros((*input.shape[:-1], self.hidden_size))
             hx = (zeros, zeros) if paired else zeros
+        for state in hx if paired else [hx]:
+            check_rank(state, "the state", 1, 2)
         weights = (self.weight_ih, self.weight_hh, self.bias_ih, self.bias_hh)
         if input.dim() == 2:
             return cell(input, hx, *weights)
