@@ -19,7 +19,7 @@ WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test test-mindspore test-onnx fuzz bench bench-kernels lint format clean help
-.PHONY: build-for-tests configure test-aarch64 test-databases
+.PHONY: build-for-tests configure test-aarch64 test-databases coverage
 .NOTPARALLEL:
 
 build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
@@ -48,6 +48,10 @@ test-onnx: build ## Run the ONNX tests, and with them PyTorch's slower exporter
 test-databases: build ## Replay every sample of PyTorch's test databases, where `test` takes a few
 	@$(SETUP) test
 	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/databases
+
+coverage: build ## Count PyTorch's names into docs/pytorch.md (ARGS="torch.nn ...": list what those lack)
+	@$(SETUP) test
+	PYTHONPATH="$(CURDIR)/python" $(IN_VENV) python tools/api_coverage.py $(ARGS)
 
 # The emulator cannot start another Arm program, which a death test would.
 test-aarch64: ## Cross-compile the core library for 64-bit Arm, and run its tests under qemu
