@@ -20,8 +20,6 @@ _TOLERANCES = {
     _C.float32: (1.3e-6, 1e-5),
     _C.float64: (1e-7, 1e-7),
 }
-
-
 _OLDER_TOLERANCES = {_C.float16: (1e-3, 1e-3), _C.float32: (1e-4, 1e-5), _C.float64: (1e-5, 1e-8)}
 
 
@@ -41,6 +39,10 @@ def _pairs(
     elif all(isinstance(x, Sequence) and not isinstance(x, str) for x in (actual, expected)):
         if len(keys := range(len(actual))) != len(expected):
             raise AssertionError(f"the lengths{path} differ: {len(actual)} and {len(expected)}")
+    elif actual is None or expected is None:
+        if actual is not expected:
+            raise AssertionError(f"not close{path}: {actual!r} should be {expected!r}")
+        return
     elif isinstance(actual, Tensor) != isinstance(expected, Tensor) or (
         isinstance(actual, Tensor) and not allow_subclasses and type(actual) is not type(expected)
     ):
@@ -49,8 +51,7 @@ def _pairs(
         if all(type(x) in (int, float, complex) for x in (actual, expected)):
             common = type(actual + expected)
             actual, expected = common(actual), common(expected)
-        if actual is not None or expected is not None:
-            yield _as_tensor(actual), _as_tensor(expected), path
+        yield _as_tensor(actual), _as_tensor(expected), path
         return
     for key in keys:
         yield from _pairs(

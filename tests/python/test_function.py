@@ -207,3 +207,22 @@ def test_checkpoint_sequential(t):
     x, steps = leaf(t), [t.sin, t.exp, t.cos, t.tanh, t.neg]
     run = import_module(f"{t.__name__}.utils.checkpoint").checkpoint_sequential
     return t.autograd.grad(run(steps, 2, x, use_reentrant=False).sum(), x)
+
+
+@like_torch
+def test_checkpoint_can_run_the_function_to_its_end(t):
+    module, ends = import_module(f"{t.__name__}.utils.checkpoint"), []
+
+    def block(x):
+        y = x.sin()
+        ends.append(True)
+        return y
+
+    def runs(**options):
+        ends.clear()
+        module.checkpoint(block, leaf(t), use_reentrant=False, **options).sum().backward()
+        return len(ends)
+
+    with module.set_checkpoint_early_stop(False):
+        overridden = runs()
+    return runs(), runs(early_stop=False), overridden

@@ -1,6 +1,7 @@
 import hashlib
 import io
 import os
+import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,6 +10,7 @@ from urllib.error import HTTPError
 import pytest
 
 import trivet
+from trivet import _hub_repositories
 from trivet.utils.model_zoo import load_url
 
 
@@ -71,3 +73,76 @@ def test_failed_download_leaves_nothing(server, tmp_path, name, kind, cause):
     with pytest.raises(kind, match=cause):
         load_url(f"{server.url}/{name}", check_hash=True)
     assert os.listdir(tmp_path / "hub/checkpoints") == []
+
+
+HUBCONF = '''
+dependencies = ["math"]
+from hub_test_factor import FACTOR
+
+def scaled(x, extra=0):
+    """Multiplies."""
+    return x * FACTOR + extra
+
+def _hidden(): ...
+'''
+
+
+def repository(factor):
+    return {"hubconf.py": HUBCONF, "hub_test_factor.py": f"FACTOR = {factor}"}
+
+
+@pytest.fixture
+def github(server, monkeypatch):
+    """Publishes a branch on the test's own server, which stands in for GitHub."""
+
+    def publish(ref, factor):
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, text in repository(factor).items():
+                archive.writestr(f"models-{factor}/{name}", text)
+        server.files[f"/ann/models/{ref}.zip"] = file.getvalue()
+        sys.modules.pop("hub_test_factor", None)
+
+    monkeypatch.setattr(_hub_repositories, "ARCHIVE_URL", server.url + "/{owner}/{name}/{ref}.zip")
+    monkeypatch.setattr("builtins.input", lambda prompt: "no")
+    yield publish
+    sys.modules.pop("hub_test_factor", None)
+
+
+def test_a_local_repository(tmp_path, github):
+    for name, text in repository(2).items():
+        (tmp_path / name).write_text(text)
+    path = list(sys.path)
+    assert trivet.hub.load(tmp_path, "scaled", 5, source="local", extra=1) == 11
+    with pytest.raises(RuntimeError, match="Cannot find callable other"):
+        trivet.hub.load(tmp_path, "other", source="local")
+    (tmp_path / "hubconf.py").write_text("dependencies = ['not_installed']")
+    with pytest.raises(RuntimeError, match="Missing dependencies: not_installed"):
+        trivet.hub.load(tmp_path, "scaled", source="local")
+    assert sys.path == path
+
+
+def test_a_repository_is_fetched_once_it_is_trusted_and_then_kept(github, tmp_path):
+    github("refs/heads/master", 2)
+    with pytest.raises(RuntimeError, match="not trusted"):
+        trivet.hub.load("ann/models", "scaled", 5)
+    assert not (tmp_path / "hub").exists()
+    assert trivet.hub.load("ann/models", "scaled", 5, trust_repo=True) == 10
+    assert sorted(os.listdir(tmp_path / "hub")) == ["ann_models_master", "trusted_list"]
+    github("refs/heads/master", 30)
+    assert trivet.hub.load("ann/models", "scaled", 5) == 10
+    assert trivet.hub.list("ann/models") == ["scaled"]
+    assert trivet.hub.help("ann/models", "scaled") == "Multiplies."
+    github("refs/heads/master", 30)
+    assert trivet.hub.load("ann/models", "scaled", 5, force_reload=True) == 150
+
+
+def test_a_bare_commit_may_be_a_forks_so_it_needs_skip_validation(github):
+    github("refs/tags/v1", 2)
+    github("abc123", 2)
+    assert trivet.hub.load("ann/models:v1", "scaled", 1, trust_repo=True) == 2
+    with pytest.raises(ValueError, match="skip_validation"):
+        trivet.hub.load("ann/models:abc123", "scaled", 1)
+    assert trivet.hub.load("ann/models:abc123", "scaled", 1, skip_validation=True) == 2
+    with pytest.raises(ValueError, match="owner/name"):
+        trivet.hub.load("../../models", "scaled")

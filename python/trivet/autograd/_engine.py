@@ -17,6 +17,12 @@ def as_tuple(tensors: Any) -> tuple[Any, ...]:
     return tuple(tensors.values() if isinstance(tensors, Mapping) else tensors)
 
 
+def _arranged_as(inputs: Any, gradients: list[Any]) -> Any:
+    if isinstance(inputs, Mapping):
+        return dict(zip(inputs, gradients, strict=True))
+    return tuple(gradients)
+
+
 def _modes(retain_graph: bool | None, create_graph: bool) -> tuple[bool, bool]:
     return bool(create_graph if retain_graph is None else retain_graph), bool(create_graph)
 
@@ -49,16 +55,16 @@ def grad(
     allow_unused: bool | None = None,
     is_grads_batched: bool = False,
     materialize_grads: bool = False,
-) -> tuple[Any, ...]:
-    """Returns the gradients of `inputs`, and leaves every `.grad` alone.
+) -> Any:
+    """Returns the gradients of `inputs`, in a dict if they are in one, and leaves `.grad` alone.
 
     With `is_grads_batched`, there is one pass for each row of `grad_outputs`.
     """
     if is_grads_batched:
         options = True, create_graph, only_inputs, allow_unused, False, materialize_grads
-        rows = zip(*as_tuple(grad_outputs), strict=True)
-        columns = zip(*(grad(outputs, inputs, row, *options) for row in rows), strict=True)
-        return tuple(None if column[0] is None else _C.stack(column) for column in columns)
+        rows, listed = zip(*as_tuple(grad_outputs), strict=True), as_tuple(inputs)
+        columns = zip(*(grad(outputs, listed, row, *options) for row in rows), strict=True)
+        return _arranged_as(inputs, [None if x[0] is None else _C.stack(x) for x in columns])
     if materialize_grads and allow_unused is False:
         raise ValueError("grad: materialize_grads=True needs allow_unused to be True or None")
     if not (wanted := as_tuple(inputs)):
@@ -73,4 +79,4 @@ def grad(
                 f"grad: the tensor at index {i} appears to not have been used in the graph; "
                 "set allow_unused=True if that is intended"
             )
-    return tuple(found)
+    return _arranged_as(inputs, found)

@@ -49,6 +49,8 @@ def isinstance(obj: Any, target_type: Any) -> bool:
         return isinstance(obj, items)
     if not builtins.isinstance(obj, container):
         return False
+    if not items:
+        raise RuntimeError(f"jit.isinstance: {target_type} must name the type of its items")
     if container is tuple and items[1:] != (...,):
         return len(obj) == len(items) and all(map(isinstance, obj, items))
     kind = tuple[items] if container is dict else items[0]  # type: ignore[valid-type]

@@ -6,6 +6,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from .._tensor import Tensor
 from ..autograd.graph import saved_tensors_hooks
 
 _Context = AbstractContextManager[Any]
+_early_stop: ContextVar[bool] = ContextVar("early_stop")
 
 
 class CheckpointError(RuntimeError):
@@ -44,6 +46,16 @@ def check_backward_validity(inputs: Iterable[Any]) -> None:
 
 def noop_context_fn() -> tuple[_Context, _Context]:
     return nullcontext(), nullcontext()
+
+
+@contextmanager
+def set_checkpoint_early_stop(enable: bool) -> Iterator[None]:
+    """Overrides `early_stop`: whether a function that runs again ends at its last saved tensor."""
+    token = _early_stop.set(enable)
+    try:
+        yield
+    finally:
+        _early_stop.reset(token)
 
 
 class _Conditions:
@@ -102,8 +114,11 @@ class _AllRecomputed(Exception):
 class _Recomputation:
     """The other form: a full tape, whose saved tensors are all recomputed when one is needed."""
 
-    def __init__(self, run: partial[Any], conditions: _Conditions, context: _Context) -> None:
+    def __init__(
+        self, run: partial[Any], conditions: _Conditions, context: _Context, stops_early: bool
+    ) -> None:
         self.run, self.conditions, self.context = run, conditions, context
+        self.stops_early = stops_early
         self.versions = self._versions()
         self.placeholders: list[weakref.ref[_Placeholder]] = []
 
@@ -136,7 +151,7 @@ class _Recomputation:
                         f"and {tensor.shape, tensor.dtype} when it ran again"
                     )
                 placeholder.tensor = tensor
-            if not waiting:
+            if not waiting and self.stops_early:
                 raise _AllRecomputed
             return tensor
 
@@ -149,7 +164,7 @@ def checkpoint(
     function: Callable[..., Any],
     *args: Any,
     use_reentrant: bool | None = None,
-    context_fn: Callable[[], tuple[_Context, _Context]] = noop_context_fn,
+    context_fn: Callable[[], tuple[_Context, _Context]] | None = noop_context_fn,
     determinism_check: str = "default",
     debug: bool = False,
     early_stop: bool = True,
@@ -163,7 +178,8 @@ def checkpoint(
         return CheckpointFunction.apply(function, preserve_rng_state, *args)
     first, again = (context_fn or noop_context_fn)()
     conditions = _Conditions(preserve_rng_state)
-    recomputation = _Recomputation(partial(function, *args, **kwargs), conditions, again)
+    run = partial(function, *args, **kwargs)
+    recomputation = _Recomputation(run, conditions, again, _early_stop.get(early_stop))
     with first, saved_tensors_hooks(recomputation.pack, recomputation.unpack):
         return function(*args, **kwargs)
 

@@ -81,3 +81,28 @@ def test_a_plain_backward_hook_guides_the_last_op(t, nn):
     relu.register_backward_hook(lambda module, grad_input, _: (grad_input[0].clamp(min=0),))
     relu(x * 1).backward(t.tensor([1.0, -1.0, 4.0]))
     assert x.grad.tolist() == [0, 0, 4]
+
+
+def test_global_backward_hooks_run_before_a_modules_own(t, nn, scale):
+    x, hooks = t.ones((), requires_grad=True), nn.modules.module
+    scale.register_full_backward_hook(lambda module, ins, outs: (ins[0] * 10,))
+    with (
+        hooks.register_module_full_backward_pre_hook(lambda module, outs: (outs[0] + 1,)),
+        hooks.register_module_full_backward_hook(lambda module, ins, outs: (ins[0] + 3,)),
+    ):
+        assert t.autograd.grad(scale(x), x)[0] == 70
+    assert t.autograd.grad(scale(x), x)[0] == 20
+
+
+def test_registration_hooks_see_and_replace_members(t, nn):
+    seen, hooks = [], nn.modules.module
+    with (
+        hooks.register_module_parameter_registration_hook(lambda m, name, x: seen.append(name)),
+        hooks.register_module_buffer_registration_hook(lambda m, name, x: x + 5),
+        hooks.register_module_module_registration_hook(lambda m, name, x: nn.Tanh()),
+    ):
+        norm = nn.BatchNorm1d(1)
+        norm.running_var = t.ones(1)
+        norm.child = nn.ReLU()
+    assert (seen, norm.running_var.item(), type(norm.child)) == (["weight", "bias"], 6, nn.Tanh)
+    assert nn.BatchNorm1d(1).running_var.item() == 1

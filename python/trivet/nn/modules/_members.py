@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from .module import Module
 
 REGISTRIES = ("_parameters", "_buffers", "_modules")
-
+# `jit.script` returns the module itself, so `jit.script(module).save(...)` ends up here.
+_SAVING_ADVICE = (
+    ". Trivet lacks TorchScript: use torch.jit.trace(module, example).save(f), or "
+    "torch.save(module.state_dict(), f)"
+)
 
 # `hook(module, name, member)` sees what any module registers, and may return a replacement.
 _registration_hooks: dict[str, Any] = {registry: OrderedDict() for registry in REGISTRIES}
@@ -83,7 +87,8 @@ class Members:
             if name in members:
                 MemberShortcut.install(type(self), registry, name)
                 return members[name]
-        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+        advice = _SAVING_ADVICE if name == "save" else ""
+        raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'{advice}")
 
     def __setattr__(self, name: str, value: Any) -> None:
         state = self.__dict__

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NoReturn
 
 import trivet
 from trivet import Tensor
@@ -114,8 +115,21 @@ def _set_class(module: Module, plain: type) -> None:
         )
 
     accessors = {name: accessor(name) for name in getattr(module, "parametrizations", ())}
-    module.__class__ = (
-        type(f"Parametrized{plain.__name__}", (plain,), accessors) if accessors else plain
+    copying = {"__deepcopy__": getattr(plain, "__deepcopy__", _deep_copy), "__reduce__": _refuse}
+    own = type(f"Parametrized{plain.__name__}", (plain,), accessors | copying)
+    module.__class__ = own if accessors else plain
+
+
+def _deep_copy(module: Module, memo: dict[int, Any]) -> Module:
+    memo[id(module)] = twin = object.__new__(type(module))
+    twin.__setstate__(copy.deepcopy(vars(module), memo))
+    return twin
+
+
+def _refuse(module: Module) -> NoReturn:
+    raise RuntimeError(
+        "a parametrized module has a class of its own, which cannot be pickled: save its "
+        "state_dict(), or call remove_parametrizations first"
     )
 
 

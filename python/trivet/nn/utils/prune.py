@@ -25,10 +25,10 @@ def _checked_amount(amount: Any) -> Any:
 
 
 def _count(amount: Any, total: int) -> int:
-    count = amount if isinstance(amount, Integral) else round(amount * total)
+    count = int(amount) if isinstance(amount, Integral) else round(amount * total)
     if count > total:
         raise ValueError(f"amount must be at most the {total} that are left to prune, got {amount}")
-    return int(count)
+    return count
 
 
 def _hook_key(module: Module, name: str) -> int | None:
@@ -272,7 +272,7 @@ def global_unstructured(
     """Prunes several tensors as if they were one."""
     if pruning_method.PRUNING_TYPE != "unstructured":
         raise TypeError(f"the method must be unstructured, got {pruning_method.PRUNING_TYPE}")
-    tensors = {place: getattr(*place) for place in map(tuple, parameters)}
+    tensors = {(module, name): getattr(module, name) for module, name in parameters}
     scores = [(importance_scores or {}).get(place, x).flatten() for place, x in tensors.items()]
     masks = [
         getattr(module, f"{name}_mask", trivet.ones_like(x)).flatten()
