@@ -40,17 +40,21 @@ Pointwise power_by_root(const Tensor& input, const Scalar& exponent) {
   return pointwise("Pow", kPromote, inverse_root, input, exponent);
 }
 
+// The selects only shape the gradient, which goes whole to x at a bound.
+Value at_least(Value x, Value bound) {
+  return fn::with_slope(fn::max(bound, x), fn::select(x >= bound, x, fn::max(x, bound)), 1);
+}
+Value at_most(Value x, Value bound) {
+  return fn::with_slope(fn::min(bound, x), fn::select(x <= bound, x, fn::min(x, bound)), 1);
+}
+
 Pointwise bounded_below(const Tensor& input, const TensorOrScalar& low) {
-  const auto raise = [](Value x, Value bound) {
-    return fn::select(x >= bound, x, fn::max(x, bound));
-  };
+  const auto raise = [](Value x, Value bound) { return at_least(x, bound); };
   return pointwise("Clamp", kPromote, raise, input, low);
 }
 
 Pointwise bounded_above(const Tensor& input, const TensorOrScalar& high) {
-  const auto lower = [](Value x, Value bound) {
-    return fn::select(x <= bound, x, fn::min(x, bound));
-  };
+  const auto lower = [](Value x, Value bound) { return at_most(x, bound); };
   return pointwise("Clamp", kPromote, lower, input, high);
 }
 
@@ -252,8 +256,7 @@ TRIVET_POINTWISE_OP(
     function, method, inplace, alias(clip)) {
   if (min && max) {
     const auto bound = [](Value x, Value low, Value high) {
-      const Value raised = fn::select(x >= low, x, fn::max(x, low));
-      return fn::select(raised <= high, raised, fn::min(raised, high));
+      return at_most(at_least(x, low), high);
     };
     return pointwise("Clamp", kPromote, bound, input, *min, *max);
   }

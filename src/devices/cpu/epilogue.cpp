@@ -11,9 +11,17 @@ EpilogueRun::EpilogueRun(const Epilogue& map, const Operand& result) : map_(map.
   constexpr int64_t kFewestElements = 16 * 1024;
   if (map_ == nullptr || map_->outputs.empty() || result.numel() < kFewestElements) return;
   SmallVector<Shape, 4> strides = strides_of(*map_);
+  const size_t position = strides.size();
   strides.push_back(result.strides);
-  tiling_.emplace(result.sizes, strides);
-  if (!tiling_->walks_in_order(strides.size() - 1)) tiling_.reset();
+  // An operand that moves only along the result's rows keeps them apart in the tiling.
+  Shape along_rows(result.rank(), 0);
+  for (int64_t dim = 0; dim < result.rank(); ++dim) {
+    along_rows[dim] = result.strides[dim] == 1 && result.sizes[dim] >= 2 * kShortestSpan ? 1 : 0;
+  }
+  strides.push_back(along_rows);
+  // With no next tile on its way into L1, there is room for larger ones.
+  tiling_.emplace(result.sizes, strides, 2 * tile_size_for(*map_->program));
+  if (!tiling_->walks_in_order(position)) tiling_.reset();
   result_ = result.data();
   for (const Operand& output : map_->outputs) note_companion(output, result);
   for (const MapInput& input : map_->inputs) {
@@ -35,15 +43,17 @@ void EpilogueRun::finish() const {
 
 EpilogueRun::Reporter::Reporter(EpilogueRun& run)
     : run_(run),
-      interpreter_(*run.map_->program, run.map_->inputs, run.map_->outputs, *run.tiling_) {
-  interpreter_.stop_prefetching();
+      interpreter_(*run.map_->program, run.map_->inputs, run.map_->outputs, *run.tiling_,
+                   /*tiles_are_adjacent=*/false) {
   run.has_reports_.store(true, std::memory_order_relaxed);
 }
 
 void EpilogueRun::Reporter::flush() {
-  run_.tiling_->for_each_tile_of_span(begin_, end_,
+  if (length_ == 0) return;
+  run_.tiling_->for_each_tile_of_runs(begin_, length_, runs_,
                                       [&](const Tiling::Tile& tile) { interpreter_.run(tile); });
-  begin_ = end_;
+  length_ = 0;
+  runs_ = 1;
 }
 
 }  // namespace trivet::cpu

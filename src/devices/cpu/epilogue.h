@@ -27,7 +27,8 @@ class EpilogueRun {
   // time to fetch them while it multiplies.
   List<int64_t> companions() const { return companions_; }
 
-  // One task's reports. Adjacent ones are joined, and they run at `flush` at the latest.
+  // One task's reports. Adjacent ones are joined, and so are the same columns of adjacent rows.
+  // They run at `flush` at the latest.
   class Reporter {
    public:
     explicit Reporter(EpilogueRun& run);
@@ -35,11 +36,15 @@ class EpilogueRun {
     template <class T>
     void report(const T* first, int64_t count) {
       const int64_t position = first - static_cast<const T*>(run_.result_);
-      if (position != end_) {
+      if (runs_ == 1 && position == begin_ + length_) {
+        length_ += count;
+      } else if (count == length_ && position == begin_ + runs_ * run_.tiling_->columns()) {
+        ++runs_;
+      } else {
         flush();
         begin_ = position;
+        length_ = count;
       }
-      end_ = position + count;
     }
     void flush();
 
@@ -47,7 +52,8 @@ class EpilogueRun {
     EpilogueRun& run_;
     Interpreter interpreter_;
     int64_t begin_ = 0;
-    int64_t end_ = 0;
+    int64_t length_ = 0;
+    int64_t runs_ = 1;  // of that length, each a row after the last
   };
 
  private:

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <forward_list>
 #include <optional>
 
 #include "base/element.h"
@@ -21,8 +22,12 @@ constexpr int64_t kElementsPerPiece = 1 << 14;
 constexpr int64_t kPlainElementsPerPiece = 1 << 16;
 constexpr int64_t kMostPieces = 64;
 constexpr int64_t kEnoughPieces = 8;
-// A piece of a reduced dim has totals of its own, so it should fold this many values into each.
-constexpr int64_t kValuesPerTotal = 16;
+// A piece of a reduced dim has totals of its own, so it should fold many values into each. It may
+// fold fewer while there are not enough pieces.
+constexpr int64_t kValuesPerTotal = 256;
+constexpr int64_t kFewestValuesPerTotal = 32;
+// Memory is read fastest in long runs.
+constexpr int64_t kShortestRun = 512;
 
 struct Cut {
   int64_t dim = 0;
@@ -71,8 +76,12 @@ Cut choose_cut(IntList sizes, IntList output_sizes, IntList order, int64_t eleme
   for (const int64_t dim : order) {
     if (best.pieces >= std::min(wanted, kEnoughPieces)) break;
     const bool is_reduced = output_sizes[dim] != sizes[dim];
-    int64_t pieces = std::min(dim == order.back() ? sizes[dim] / kTileSize : sizes[dim], wanted);
-    if (is_reduced) pieces = std::min(pieces, elements / product(output_sizes) / kValuesPerTotal);
+    int64_t pieces = std::min(dim == order.back() ? sizes[dim] / kShortestRun : sizes[dim], wanted);
+    if (is_reduced) {
+      const int64_t values = elements / product(output_sizes);
+      const int64_t few = std::min(values / kFewestValuesPerTotal, kEnoughPieces);
+      pieces = std::min(pieces, std::max(few, values / kValuesPerTotal));
+    }
     if (pieces > best.pieces) best = {dim, pieces, is_reduced};
   }
   return best;
@@ -134,6 +143,54 @@ void fold_plainly(const PlainFold& plain, IntList sizes, const Operand& input,
   }
 }
 
+// Folds the tiles of one result into its totals. Where those are sums down the rows, widening each
+// tile would cost more than most programs do, so a few tiles are first added up in float32.
+class TileFolder {
+ public:
+  TileFolder(const Tiling& tiling, size_t operand, DType type, const ReduceCall::Output& totals)
+      : tiling_(tiling),
+        strides_(tiling.strides(operand)),
+        totals_(totals.operand.data()),
+        dtype_(totals.operand.dtype),
+        accumulate_(accumulate_for(totals.reducer, type)) {
+    if (type == DType::kFloat32 && totals.reducer == Reducer::kSum && strides_.row == 0 &&
+        strides_.column != 0 && tiling.rows() >= 4 * tiling.tile_rows() && size() <= kMostSums) {
+      std::fill_n(sums_.emplace(size()).data(), size(), 0);
+    }
+  }
+
+  void fold(const TileView& values, const Tiling::Tile& tile) {
+    Block totals = strides_.block(tile, totals_, dtype_);
+    if (!sums_) return accumulate_(values.data, values.row_stride, totals);
+    const int64_t width = tiling_.columns();
+    const TileView sums{reinterpret_cast<std::byte*>(sums_->data() + tile.left), width, 1};
+    add_(sums, sums, values, values, tile.rows, tile.columns);
+    if (tile.left + tile.columns < width) return;
+    if (++terms_ < kMostTerms && tile.top + tile.rows < tiling_.rows()) return;
+
+    totals.rows = tiling_.tile_rows();
+    accumulate_(reinterpret_cast<const std::byte*>(sums_->data()), width,
+                columns_of(totals, -tile.left, width));
+    std::fill_n(sums_->data(), size(), 0);
+    terms_ = 0;
+  }
+
+ private:
+  static constexpr int64_t kMostSums = 8192;
+  static constexpr int64_t kMostTerms = 32;
+
+  int64_t size() const { return tiling_.tile_rows() * tiling_.columns(); }
+
+  const Tiling& tiling_;
+  Tiling::Strides strides_;
+  std::byte* totals_;
+  DType dtype_;
+  Accumulate accumulate_;
+  Loop add_ = loop_for(Opcode::kAdd, DType::kFloat32);
+  std::optional<Scratch<float>> sums_;
+  int64_t terms_ = 0;
+};
+
 // Folds a program's results over `sizes` into totals of one layout.
 void fold(const Program& program, IntList sizes, List<MapInput> inputs,
           List<ReduceCall::Output> totals) {
@@ -145,21 +202,18 @@ void fold(const Program& program, IntList sizes, List<MapInput> inputs,
   append_input_strides(inputs, rank, strides);
   const size_t position = strides.size();
   strides.push_back(broadcast_strides(totals[0].operand.sizes, totals[0].operand.strides, rank));
-  const Tiling tiling(sizes, strides);
+  // The tiles decide the order of a sum, which must not change when a map is fused into it.
+  const auto type_of = [&](size_t i) { return program.instructions[program.outputs[i]].type; };
+  const Tiling tiling(sizes, strides, tile_size_for(type_of(0)));
 
-  SmallVector<Accumulate, 4> accumulators;
-  for (size_t i = 0; i < totals.size(); ++i) {
-    const DType type = program.instructions[program.outputs[i]].type;
-    accumulators.push_back(accumulate_for(totals[i].reducer, type));
+  std::forward_list<TileFolder> folders;
+  for (size_t i = totals.size(); i-- > 0;) {
+    folders.emplace_front(tiling, position, type_of(i), totals[i]);
   }
   Interpreter interpreter(program, inputs, {}, tiling);
   tiling.for_each_tile(0, tiling.tile_count(), [&](const Tiling::Tile& tile) {
     interpreter.run(tile);
-    for (size_t i = 0; i < totals.size(); ++i) {
-      const Operand& total = totals[i].operand;
-      accumulators[i](interpreter.result(i), tile.columns,
-                      tiling.block(tile, position, total.data(), total.dtype));
-    }
+    for (size_t i = 0; TileFolder& folder : folders) folder.fold(interpreter.result(i++), tile);
   });
 }
 

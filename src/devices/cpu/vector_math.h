@@ -58,6 +58,24 @@ HWY_INLINE V vector_exp(D d, V x) {
   return hn::IfThenElse(hn::IsNaN(x), x, result);
 }
 
+// For float: e / (e + 2) for e = exp(2 |x|) - 1, which is found without cancellation.
+template <class D, class V>
+HWY_INLINE V vector_tanh(D d, V x) {
+  constexpr std::array<float, 6> kFit{
+      1, 0.49999988F, 0.16666518F, 0.041669536F, 0.008368948F, 0.0013751314F};
+  const V saturation = hn::Set(d, 20);
+  const V twice = hn::Abs(x + x);
+  const V t = hn::IfThenElse(twice > saturation, saturation, twice);
+  // Adding this rounds to a whole number, and leaves n + 127 in the low bits.
+  const V shifter = hn::Set(d, 0x1.8p23F + 127);
+  const V shifted = hn::MulAdd(t, hn::Set(d, std::numbers::log2e_v<float>), shifter);
+  const V r = hn::MulAdd(shifted - shifter, hn::Set(d, -std::numbers::ln2_v<float>), t);
+  const V power =
+      hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<D>(), shifted)));
+  const V e = hn::MulAdd(power, r * polynomial(d, r, kFit), power - hn::Set(d, 1));
+  return hn::CopySign(e / (e + hn::Set(d, 2)), x);
+}
+
 // For float: x P(x^2) / Q(x^2), fitted for least relative error. Beyond the fit, erf rounds to 1.
 template <class D, class V>
 HWY_INLINE V vector_erf(D d, V x) {

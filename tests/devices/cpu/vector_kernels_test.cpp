@@ -7,7 +7,6 @@
 #include "devices/cpu/kernels.h"
 #include "devices/cpu/product_testing.h"
 #include "devices/cpu/tile/loops.h"
-#include "devices/cpu/tile/tiling.h"
 #include "kernel/call_operands.h"
 #include "kernel/lowering/lowering.h"
 #include "kernel/submit.h"
@@ -108,6 +107,9 @@ std::vector<Definition<T>> integer_definitions() {
           TRIVET_DEFINE(kRelu, a < 0 ? 0 : a),
           TRIVET_DEFINE(kAdd, bits(a) + bits(b)),
           TRIVET_DEFINE(kSub, bits(a) - bits(b)),
+          TRIVET_DEFINE(kAbs, a < 0 ? -bits(a) : bits(a)),
+          TRIVET_DEFINE(kMul, bits(a) * bits(b)),
+          TRIVET_DEFINE(kMulAdd, bits(a) * bits(b) + bits(c)),
           TRIVET_DEFINE(kMax, std::max(a, b)),
           TRIVET_DEFINE(kMin, std::min(a, b)),
           TRIVET_DEFINE(kEqual, a == b),
@@ -177,18 +179,17 @@ bool matches(T actual, T expected, double units) {
 template <class T, class Wide>
 void check_loops(const std::vector<Definition<Wide>>& definitions, const std::vector<T>& values) {
   const int64_t size = std::ssize(values);
-  const int64_t count = round_up(size * size, kGroupSize);
+  const int64_t count = size * size;
   std::vector<T> a(count), b(count), c(count), result(count);
   for (int64_t i = 0; i < count; ++i) {
     a[i] = values[i % size], b[i] = values[i / size % size], c[i] = values[(i + 7) % size];
   }
-  const auto source = [](const std::vector<T>& operand) {
-    return Source{reinterpret_cast<const std::byte*>(operand.data()), 1};
+  const auto view = [](std::vector<T>& operand) {
+    return TileView{reinterpret_cast<std::byte*>(operand.data()), 0, 1};
   };
   for (const auto& [opcode, exact, units] : definitions) {
     const int64_t used = info(opcode).operands == 1 ? size : count;
-    loop_for(opcode, kComputeDTypeOf<T>)(reinterpret_cast<std::byte*>(result.data()),
-                                         {source(a), source(b), source(c)}, used);
+    loop_for(opcode, kComputeDTypeOf<T>)(view(result), view(a), view(b), view(c), 1, used);
     for (int64_t i = 0; i < used; ++i) {
       const auto expected = static_cast<T>(exact(a[i], b[i], c[i]));
       if (matches(result[i], expected, units)) continue;
@@ -216,6 +217,113 @@ TEST_F(TileLoopTest, Integers) {
     check_loops<int64_t>(integer_definitions(), {INT64_MIN, -(1LL << 32), -77, -1, 0, 1, 31, 32, 63,
                                                  64, 1LL << 31, (1LL << 32) + 5, INT64_MAX});
   });
+}
+
+TEST_F(TileLoopTest, TanhOverItsWholeRange) {
+  std::vector<float> values;
+  for (int i = 0; i < 400; ++i) values.push_back(1e-3F * std::pow(1.025F, static_cast<float>(i)));
+  const Definition<double> tanh{kTanh, [](double a, double, double) { return std::tanh(a); }, 3};
+  on_every_target([&] { check_loops<float, double>({tanh}, values); });
+}
+
+// ---- Programs over operands in any layout ----
+
+class ProgramTest : public ProductTest {
+ protected:
+  // Rows on both sides of a vector, of the length from which they are read in place, and of a tile.
+  Shape any_sizes() {
+    const int64_t columns = between(1, one_of({20, 80, 300, 1200}));
+    return {between(1, 2), between(1, 3 + 4000 / (columns + 20)), columns};
+  }
+
+  // Often a few columns of a wider matrix, or one value for each row or column.
+  Operand any(const Shape& sizes, DType dtype, bool may_repeat) {
+    if (one_in(4)) return strided(sizes, dtype, may_repeat);
+    Shape stored = sizes;
+    const int64_t margin = one_of({0, 0, 3});
+    stored[2] += margin;
+    Operand operand = filled(stored, dtype, all_dims(3)).narrow(2, margin, sizes[2]);
+    if (may_repeat && one_in(2)) operand = operand.narrow(between(1, 2), 0, 1).expand(sizes);
+    return operand;
+  }
+};
+
+TEST_F(ProgramTest, Maps) {
+  const Formula formula([](Value a, Value b, Value c) {
+    const Value sum = fn::mul_add(a, b, c);
+    return trivet::Values{sum, fn::sqrt(sum * sum) + fn::fmod(b, 2), a, 5, sum};
+  });
+  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+    const Shape sizes = any_sizes();
+    const DType type = one_of({DType::kFloat32, DType::kFloat32, DType::kFloat64});
+    const auto dtype = [&] { return one_in(5) ? DType::kInt32 : type; };
+    MapCall map{&formula.program(type)};
+    for (int input = 0; input < 3; ++input) map.inputs.push_back(any(sizes, dtype(), true));
+    for (int output = 0; output < 5; ++output) map.outputs.push_back(any(sizes, dtype(), false));
+    const Values a = values_of(map.inputs[0].operand);
+    const Values b = values_of(map.inputs[1].operand);
+    Values sum = values_of(map.inputs[2].operand);
+    Values other(sum.size());
+    for (size_t at = 0; at < sum.size(); ++at) {
+      sum[at] += a[at] * b[at];
+      other[at] = std::abs(sum[at]) + std::fmod(b[at], 2);
+    }
+    const std::array expected{sum, other, a, Values(sum.size(), 5), sum};
+    on_every_target([&] {
+      for (const Operand& output : map.outputs) spoil(output);
+      run(map);
+      for (size_t output = 0; output < expected.size(); ++output) {
+        EXPECT_TRUE(values_of(map.outputs[output]) == expected[output]) << output;
+      }
+    });
+  }
+}
+
+TEST_F(ProgramTest, SumsOverEachDim) {
+  const Formula formula([](Value a, Value b) { return trivet::Values{a, a * b}; });
+  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+    Shape sizes = any_sizes();
+    sizes[1] *= one_of({1, 8});
+    const Operand a = any(sizes, DType::kFloat32, true);
+    const Operand b = any(sizes, DType::kFloat32, true);
+    Shape kept = sizes;
+    kept[one_of({1, 1, 2})] = 1;
+    const auto totals = [&] { return Operand::empty(kept, DType::kFloat32, kCpu); };
+    const ReduceCall call{
+        &formula.program(DType::kFloat32), sizes, {a, b}, {{totals()}, {totals()}}};
+    const std::vector<int64_t> places = element_offsets(totals().expand(sizes));
+    const Values first = values_of(a);
+    const Values second = values_of(b);
+    std::array expected{Values(product(kept)), Values(product(kept))};
+    for (size_t at = 0; at < places.size(); ++at) {
+      expected[0][places[at]] += first[at];
+      expected[1][places[at]] += first[at] * second[at];
+    }
+    for (const int output : {0, 1}) {
+      expect_on_every_target([&] { run(call); }, call.outputs[output].operand, expected[output]);
+    }
+  }
+}
+
+TEST_F(ProgramTest, MapsOfBools) {
+  const Formula formula([](Value a, Value b, Value c) { return fn::select(a, b, !c); });
+  for (int i = 0; i < 20 && !HasFailure(); ++i) {
+    Shape sizes = any_sizes();
+    sizes[1] *= 4;
+    MapCall map{&formula.program(DType::kBool), {}, {any(sizes, DType::kBool, false)}};
+    std::array<Values, 3> inputs;
+    for (Values& values : inputs) {
+      Operand bytes = any(sizes, DType::kInt8, true);  // any byte but 0 is true
+      bytes.dtype = DType::kBool;
+      values = values_of(bytes);
+      map.inputs.push_back(bytes);
+    }
+    Values expected = inputs[1];
+    for (size_t at = 0; at < expected.size(); ++at) {
+      if (inputs[0][at] == 0) expected[at] = 1 - inputs[2][at];
+    }
+    expect_on_every_target([&] { run(map); }, map.outputs[0], expected);
+  }
 }
 
 // ---- Conversions and copies, against one element at a time ----

@@ -2,32 +2,31 @@
 
 #include <algorithm>
 #include <climits>
-#include <cstring>
 
 #include "base/element.h"
 #include "devices/cpu/prefetch.h"
+#include "devices/cpu/rows.h"
 
 namespace trivet::cpu {
 namespace {
 
 constexpr int kNeverFreed = INT_MAX;
-constexpr int64_t kCachedElements = 1 << 17;
+// Operands up to this size are likely to be in the second-level cache.
+constexpr int64_t kCachedBytes = 512 << 10;
+// Starting a row costs a loop about as much as gathering this many elements does.
+constexpr int64_t kShortestRow = 32;
+// The same where the gathered tile would serve for many others.
+constexpr int64_t kShortestRepeatedRow = 256;
 
 bool varies(const MapInput& input) { return input.kind != MapInput::Kind::kScalar; }
 
-// Enough for every instruction to have a tile of its own; what is not used is never touched.
-int64_t memory_bound(const Program& program, int64_t tile_capacity) {
-  int64_t bytes = 0;
-  for (const Instruction& instruction : program.instructions) bytes += size_of(instruction.type);
-  return bytes * tile_capacity + std::ssize(program.outputs) * kGroupSize * 8;
-}
-
 template <class T>
-void count_into(T* buffer, int64_t start, int64_t row_step, int64_t column_step,
-                const Tiling::Tile& tile) {
-  for (int64_t row = 0; row < tile.rows; ++row, start += row_step) {
-    for (int64_t column = 0; column < tile.columns; ++column) {
-      *buffer++ = static_cast<T>(start + column * column_step);
+void count_into(T* buffer, int64_t start, const Tiling::Strides& steps, const Tiling::Tile& tile) {
+  const int64_t columns = tile.columns;
+  const int64_t step = steps.column;
+  for (int64_t row = 0; row < tile.rows; ++row, start += steps.row) {
+    for (int64_t column = 0, value = start; column < columns; ++column, value += step) {
+      *buffer++ = static_cast<T>(value);
     }
   }
 }
@@ -48,18 +47,28 @@ SmallVector<Shape, 4> strides_of(const MapCall& map) {
   return strides;
 }
 
+int64_t tile_size_for(DType widest_type) {
+  return widest_type == DType::kFloat32 ? kLargestTile / 2 : kLargestTile / 4;
+}
+
+int64_t tile_size_for(const Program& program) {
+  const auto is_wide = [](const Instruction& step) { return step.type != DType::kFloat32; };
+  return tile_size_for(std::ranges::any_of(program.instructions, is_wide) ? DType::kFloat64
+                                                                          : DType::kFloat32);
+}
+
+// ---- Planning ----
+
 Interpreter::Interpreter(const Program& program, List<MapInput> inputs, List<Operand> outputs,
-                         const Tiling& tiling)
+                         const Tiling& tiling, bool tiles_are_adjacent)
     : program_(program),
-      outputs_(outputs),
       tiling_(tiling),
-      tile_capacity_(round_up(tiling.largest_tile(), kGroupSize)),
-      slots_(program.instructions.size()),
-      memory_(memory_bound(program, tile_capacity_)) {
+      output_count_(outputs.size()),
+      slots_(program.instructions.size()) {
   find_last_uses();
-  for (size_t index = 0; index < program.instructions.size(); ++index) {
-    const auto at = static_cast<uint16_t>(index);
+  for (int at = 0; at < std::ssize(program.instructions); ++at) {
     const auto& [opcode, type, operands] = program.instructions[at];
+    slots_[at].type = type;
     if (opcode == Opcode::kConstant) {
       plan_uniform(at, program.constants[operands[0]]);
     } else if (opcode == Opcode::kLoad) {
@@ -69,12 +78,12 @@ Interpreter::Interpreter(const Program& program, List<MapInput> inputs, List<Ope
       plan_step(at);
     }
   }
-  plan_results();
   for (size_t output = 0; output < outputs.size(); ++output) {
-    destinations_.emplace_back(output, outputs[output]);
-    plan_stream(output, outputs[output]);
+    destinations_.push_back(plan_place(output, outputs[output], /*in_memory=*/true));
   }
-  if (steps_.size() < 2) streams_.clear();  // one loop streams by itself
+  for (size_t output = 0; output < program.outputs.size(); ++output) plan_result(output);
+  if (!tiles_are_adjacent) streams_.clear();
+  if (!streams_.empty()) plan_prefetching();
 }
 
 void Interpreter::find_last_uses() {
@@ -87,175 +96,229 @@ void Interpreter::find_last_uses() {
 }
 
 std::byte* Interpreter::take_memory(int64_t bytes) {
-  return memory_.data() + std::exchange(memory_used_, memory_used_ + bytes);
+  if (arena_used_ + bytes > kArenaBytes) {
+    arena_ = more_arenas_.emplace_front(kArenaBytes).data();
+    arena_used_ = 0;
+  }
+  return arena_ + std::exchange(arena_used_, arena_used_ + round_up(bytes, 64));
+}
+
+std::byte* Interpreter::take_tile(DType type) {
+  return take_memory(tiling_.largest_tile() * size_of(type));
 }
 
 std::byte* Interpreter::take_register(DType type) {
   const auto* spare =
       std::ranges::find(free_registers_, type, &std::pair<std::byte*, DType>::second);
-  if (spare == free_registers_.end()) return take_memory(tile_capacity_ * size_of(type));
+  if (spare == free_registers_.end()) return take_tile(type);
   std::byte* buffer = spare->first;
   free_registers_.erase(spare);
   return buffer;
 }
 
-void Interpreter::plan_uniform(uint16_t at, const Scalar& value) {
-  visit_compute_type(program_.instructions[at].type, [&]<class T>(T) {
-    Slot& slot = slots_[at];
-    slot.data = slot.buffer = take_memory(kGroupSize * sizeof(T));
-    const T number =
+Interpreter::Place Interpreter::plan_place(size_t operand, const Operand& elements,
+                                           bool in_memory) {
+  const Tiling::Strides strides = tiling_.strides(operand);
+  const bool repeats = strides.row == 0 && tiling_.rows() > 4 * tiling_.tile_rows();
+  const Place place{in_memory ? elements.data() : nullptr, strides, size_of(elements.dtype),
+                    repeats ? kShortestRepeatedRow : kShortestRow, elements.dtype};
+  // The storage tells, since the operand may be one piece of a reduction's input.
+  if (in_memory && tiling_.tile_count() > 1 && elements.storage->bytes() > kCachedBytes &&
+      tiling_.is_dense(strides) && !repeats &&
+      std::ranges::none_of(
+          streams_, [&](const Stream& known) { return known.place.memory == place.memory; })) {
+    streams_.push_back({place});
+  }
+  return place;
+}
+
+void Interpreter::plan_uniform(int at, const Scalar& value) {
+  Slot& slot = slots_[at];
+  visit_compute_type(slot.type, [&]<class T>(T) {
+    slot.data = take_memory(sizeof(T));
+    *slot.row<T>(0) =
         std::is_integral_v<T> ? static_cast<T>(value.to_int()) : static_cast<T>(value.to_double());
-    std::fill_n(reinterpret_cast<T*>(slot.buffer), kGroupSize, number);
   });
 }
 
-void Interpreter::plan_load(uint16_t at, size_t operand, const MapInput& input) {
+void Interpreter::plan_load(int at, size_t operand, const MapInput& input) {
   const Operand& elements = input.operand;
   const bool in_memory = input.kind == MapInput::Kind::kMemory;
   if (!varies(input) || (in_memory && elements.numel() == 1)) {
     plan_uniform(at, in_memory ? Scalar::load(elements.data(), elements.dtype) : input.scalar);
     return;
   }
-  const DType type = program_.instructions[at].type;
   Slot& slot = slots_[at];
-  slot.buffer = take_memory(tile_capacity_ * size_of(type));
-  slot.advance = 1;
+  slot.varies = true;
+  Load load{plan_place(operand, elements, in_memory), at, elements.offset};
   // An input that is also a result could be overwritten by an earlier output before it is stored.
-  const bool is_at_risk = slot.last_use == kNeverFreed && outputs_.size() > 1;
-  const bool in_place = in_memory && elements.dtype == type && tiling_.is_dense(operand);
-  loads_.push_back({at, type, operand, &input, in_memory ? elements.data() : nullptr,
-                    in_place && !is_at_risk, 0, 0, 0});
-  if (in_memory) plan_stream(operand, elements);
+  const bool is_result = slot.last_use == kNeverFreed;
+  const bool is_at_risk = is_result && output_count_ > 1;
+  load.is_direct = in_memory && elements.dtype == slot.type && !is_at_risk &&
+                   (load.strides.column == 1 || (load.strides.column == 0 && !is_result));
+  loads_.push_back(load);
 }
 
-void Interpreter::plan_stream(size_t operand, const Operand& elements) {
-  if (elements.numel() > kCachedElements && tiling_.is_dense(operand) &&
-      !elements.repeats_elements()) {
-    streams_.emplace_back(operand, elements);
-  }
-}
-
-void Interpreter::plan_step(uint16_t at) {
+void Interpreter::plan_step(int at) {
   const auto& [opcode, type, given] = program_.instructions[at];
-  const DType operand_type = program_.instructions[given[0]].type;
-  const Loop loop = opcode == Opcode::kCast     ? cast_loop(operand_type, type)
+  const Loop loop = opcode == Opcode::kCast     ? cast_loop(slots_[given[0]].type, type)
                     : opcode == Opcode::kNarrow ? narrow_loop(static_cast<DType>(given[1]))
                                                 : loop_for(opcode, type);
-  Step step{loop, at, given, -1};
+  Step step{loop, at, given};
   std::fill(step.operands.begin() + info(opcode).operands, step.operands.end(), given[0]);
 
   Slot& slot = slots_[at];
-  for (const uint16_t operand : step.operands) slot.advance |= slots_[operand].advance;
-  if (slot.advance == 0) {
-    slot.buffer = take_memory(kGroupSize * size_of(type));
-    execute(step, slot.buffer, kGroupSize);
+  for (const uint16_t operand : step.operands) slot.varies |= slots_[operand].varies;
+  if (!slot.varies) {
+    slot.data = take_memory(size_of(type));
+    execute(step, 1, 1);
     return;
   }
   for (const uint16_t operand : step.operands) {
     Slot& read = slots_[operand];
-    const bool is_load = program_.instructions[operand].opcode == Opcode::kLoad;
-    if (read.last_use != at || read.advance == 0 || is_load) continue;
-    free_registers_.emplace_back(read.buffer, operand_type);
+    if (read.last_use != at || read.buffer == nullptr) continue;
+    free_registers_.emplace_back(read.buffer, read.type);
     read.last_use = -1;  // so that `x * x` frees it once
   }
   slot.buffer = take_register(type);
+  slot.column_stride = 1;
   steps_.push_back(step);
 }
 
-void Interpreter::plan_results() {
-  for (size_t output = 0; output < program_.outputs.size(); ++output) {
-    const uint16_t at = program_.outputs[output];
-    Slot& slot = slots_[at];
-    if (slot.advance == 0) {
-      const int64_t size = size_of(program_.instructions[at].type);
-      slot.buffer = take_memory(tile_capacity_ * size);
-      for (int64_t i = 0; i < tile_capacity_; i += kGroupSize) {
-        std::memcpy(slot.buffer + i * size, slot.data, kGroupSize * size);
-      }
-      slot.data = slot.buffer;
-      slot.advance = 1;
-    }
-    auto* step = std::ranges::find(steps_, at, &Step::slot);
-    if (step != steps_.end() && output < outputs_.size() && may_write_directly(*step, output)) {
-      step->direct_output = static_cast<int>(output);
-    }
+void Interpreter::plan_result(size_t output) {
+  const uint16_t source = program_.outputs[output];
+  const DType type = slots_[source].type;
+  int at = source;
+  if (!slots_[source].varies) {
+    // One more step spreads the value over a tile.
+    at = static_cast<int>(slots_.size());
+    slots_.push_back({{nullptr, 0, 1}, take_tile(type), kNeverFreed, type, true});
+    steps_.push_back({cast_loop(type, type), at, {source, source, source}});
   }
+  results_.push_back(at);
+  auto* step = std::ranges::find(steps_, at, &Step::slot);
+  if (step == steps_.end() || output >= output_count_ || step->direct_output >= 0) return;
+  destinations_[output].is_direct = may_write_directly(*step, destinations_[output]);
+  if (destinations_[output].is_direct) step->direct_output = static_cast<int>(output);
 }
 
-bool Interpreter::may_write_directly(const Step& step, size_t output) const {
-  const Operand& destination = outputs_[output];
-  if (destination.dtype != program_.instructions[step.slot].type) return false;
-  return tiling_.is_dense(output) && std::ranges::none_of(loads_, [&](const Load& load) {
-           return load.memory == destination.data() && slots_[load.slot].last_use > step.slot;
+bool Interpreter::may_write_directly(const Step& step, const Place& destination) const {
+  return destination.dtype == slots_[step.slot].type && destination.strides.column == 1 &&
+         std::ranges::none_of(loads_, [&](const Load& load) {
+           return load.memory == destination.memory && slots_[load.slot].last_use > step.slot;
          });
 }
 
-void Interpreter::execute(const Step& step, std::byte* out, int64_t count) {
-  const auto [a, b, c] = step.operands;
-  step.loop(out, {slots_[a], slots_[b], slots_[c]}, count);
-  slots_[step.slot].data = out;
+// Only one pass over a tile touches each operand, and memory would idle during the others. So the
+// next tile is asked for meanwhile: by a slow loop as it goes, or else a share before every pass.
+void Interpreter::plan_prefetching() {
+  for (Step& step : steps_) {
+    if (step.slot >= std::ssize(program_.instructions)) continue;
+    const Instruction& instruction = program_.instructions[step.slot];
+    if (!prefetches(instruction.opcode, instruction.type)) continue;
+    for (size_t spare = 1; spare < step.operands.size() && !streams_.empty(); ++spare) {
+      step.operands[spare] = static_cast<uint16_t>(slots_.size());
+      slots_.emplace_back();
+      followed_streams_.push_back({streams_.back().place, step.operands[spare]});
+      streams_.pop_back();
+    }
+  }
+  const auto is_buffered = [](const Place& place) { return !place.is_direct; };
+  const int64_t passes = std::ssize(steps_) + std::ranges::count_if(loads_, is_buffered) +
+                         std::ranges::count_if(destinations_, is_buffered);
+  if (passes == 0) streams_.clear();
+  for (Stream& stream : streams_) {
+    const int64_t bytes = tiling_.largest_tile() * stream.place.element_size;
+    stream.bytes_per_pass = round_up(ceil_div(bytes, passes), 64);
+  }
 }
 
-inline void Interpreter::load(Load& load, const Tiling::Tile& tile, bool whole_groups) {
+// ---- Running ----
+
+inline void Interpreter::execute(const Step& step, int64_t rows, int64_t columns) {
+  const auto [a, b, c] = step.operands;
+  step.loop(slots_[step.slot], slots_[a], slots_[b], slots_[c], rows, columns);
+}
+
+inline void Interpreter::prefetch() {
+  for (Stream& stream : streams_) {
+    const int64_t bytes = std::min(stream.bytes_per_pass, stream.end - stream.next);
+    prefetch_bytes<Cache::kFirst>(stream.next, bytes);
+    stream.next += bytes;
+  }
+}
+
+void Interpreter::load_through_buffer(Load& load, const Tiling::Tile& tile) {
   Slot& slot = slots_[load.slot];
-  const int64_t offset = tile.offsets[load.operand];
-  if (load.in_place && whole_groups) {
-    slot.data = load.memory + offset * size_of(load.type);
+  if (slot.buffer == nullptr) slot.buffer = take_tile(slot.type);
+  static_cast<TileView&>(slot) = {slot.buffer, tile.columns, 1};
+  if (!load.is_direct) prefetch();
+  const int64_t offset = load.strides.offset(tile);
+  if (offset == load.held_offset && tile.columns == load.held_columns &&
+      tile.rows <= load.held_rows) {
     return;
   }
-  slot.data = slot.buffer;
-  if (offset != load.held_offset || tile.columns != load.held_columns ||
-      tile.rows > load.held_rows) {
-    fill_buffer(load, tile);
-  }
-}
-
-void Interpreter::fill_buffer(Load& load, const Tiling::Tile& tile) {
-  const Slot& slot = slots_[load.slot];
-  const Operand& elements = load.input->operand;
-  const int64_t offset = tile.offsets[load.operand];
   load.held_offset = offset;
   load.held_rows = tile.rows;
   load.held_columns = tile.columns;
-  visit_compute_type(load.type, [&]<class T>(T) {
-    auto* buffer = reinterpret_cast<T*>(slot.buffer);
+  visit_compute_type(slot.type, [&]<class T>(T) {
     if (load.memory != nullptr) {
-      load_block(tiling_.block(tile, load.operand, load.memory, elements.dtype), buffer);
+      load_block(load.block(tile), slot.row<T>(0));
     } else {
-      count_into(buffer, elements.offset + offset, tiling_.row_stride(load.operand),
-                 tiling_.column_stride(load.operand), tile);
+      count_into(slot.row<T>(0), load.start + offset, load.strides, tile);
     }
-    // Stray bits in the rest of the last group could be denormals or NaN, which are slow.
-    std::fill(buffer + tile.size(), buffer + round_up(tile.size(), kGroupSize), T{1});
   });
 }
 
-// Only one step of a tile touches each operand, and memory would idle during the others. So every
-// step first asks for its share of the next tile.
-void Interpreter::prefetch(const Tiling::Tile& tile, int64_t first, int64_t count) const {
-  for (const Stream& stream : streams_) {
-    prefetch_bytes(stream.at(tile, tile.size() + first), count * stream.element_size);
+void Interpreter::store(const Slot& values, const Block& destination) {
+  prefetch();
+  if (values.type == destination.dtype) {
+    copy_block(
+        {values.data, values.type, destination.rows, destination.columns, values.row_stride, 1},
+        destination);
+    return;
   }
+  const int64_t height = values.is_one_run(destination.columns) ? destination.rows : 1;
+  visit_compute_type(values.type, [&]<class T>(T) {
+    for (int64_t top = 0; top < destination.rows; top += height) {
+      store_block(values.row<const T>(top), rows_of(destination, top, height));
+    }
+  });
 }
 
 void Interpreter::run(const Tiling::Tile& tile) {
-  // Loops run on to the end of a group, so a ragged tile goes through the buffers.
-  const bool whole_groups = tile.size() % kGroupSize == 0;
-  for (Load& input : loads_) load(input, tile, whole_groups);
-  const int64_t share = streams_.empty() ? 0 : ceil_div(tile.size(), std::ssize(steps_));
-  for (const Step& step : steps_) {
-    if (share > 0) prefetch(tile, (&step - steps_.begin()) * share, share);
-    const bool is_direct = whole_groups && step.direct_output >= 0;
-    execute(step, is_direct ? destinations_[step.direct_output].at(tile) : slots_[step.slot].buffer,
-            tile.size());
+  for (Stream& stream : streams_) {
+    const int64_t bytes = tile.size() * stream.place.element_size;
+    stream.next = stream.place.at(tile) + bytes;
+    stream.end = stream.next + bytes;
   }
-  for (size_t output = 0; output < outputs_.size(); ++output) {
-    const Stream& destination = destinations_[output];
-    if (result(output) == destination.at(tile)) continue;
-    const Block block = tiling_.block(tile, output, destination.memory, outputs_[output].dtype);
-    visit_compute_type(program_.instructions[program_.outputs[output]].type, [&]<class T>(T) {
-      store_block(reinterpret_cast<const T*>(result(output)), block);
-    });
+  for (const auto& [place, slot] : followed_streams_) {
+    slots_[slot].data = place.at(tile) + tile.size() * place.element_size;
+  }
+  for (Load& load : loads_) {
+    if (load.serves_in_place(tile)) {
+      static_cast<TileView&>(slots_[load.slot]) = {load.at(tile), load.strides.row,
+                                                   load.strides.column};
+    } else {
+      load_through_buffer(load, tile);
+    }
+  }
+  for (const Step& step : steps_) {
+    Slot& slot = slots_[step.slot];
+    slot.data = slot.buffer;
+    slot.row_stride = tile.columns;
+    if (step.direct_output >= 0 && destinations_[step.direct_output].serves_in_place(tile)) {
+      const Place& destination = destinations_[step.direct_output];
+      slot.data = destination.at(tile);
+      slot.row_stride = destination.strides.row;
+    }
+    prefetch();
+    execute(step, tile.rows, tile.columns);
+  }
+  for (size_t output = 0; output < output_count_; ++output) {
+    const Place& destination = destinations_[output];
+    if (!destination.serves_in_place(tile))
+      store(slots_[results_[output]], destination.block(tile));
   }
 }
 

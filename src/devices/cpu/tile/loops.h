@@ -2,6 +2,7 @@
 
 // One loop for each opcode and compute type.
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -11,14 +12,35 @@
 
 namespace trivet::cpu {
 
-// A tile's worth of values, or one group of equal values that stands for all of them.
-struct Source {
-  const std::byte* data;
-  int64_t advance;  // 1 for a tile, and 0 for a group that repeats
+// A loop takes at most this many elements.
+inline constexpr int64_t kLargestTile = 1024;
+
+// Where a tile of values lies, in a buffer or in an operand. Strides count elements.
+struct TileView {
+  std::byte* data;
+  int64_t row_stride;
+  int64_t column_stride;  // 1, or 0 for one value that stands for its whole row
+
+  template <class T>
+  T* row(int64_t index) const {
+    return reinterpret_cast<T*>(data) + index * row_stride;
+  }
+  // Whether each row goes on where the last one ends, so that all of them can be taken as one.
+  bool is_one_run(int64_t columns) const { return row_stride == columns * column_stride; }
 };
 
-// A loop may read and write up to the next whole group past `count`. `out` may be a source.
-using Loop = void (*)(std::byte* out, const std::array<Source, 3>& sources, int64_t count);
+// An opcode ignores the sources that it lacks. `out` has adjacent columns, and may be a source.
+using Loop = void (*)(const TileView& out, const TileView& a, const TileView& b, const TileView& c,
+                      int64_t rows, int64_t columns);
+
+// These loops take a vector more slowly than memory can deliver one. So they use their spare
+// sources as the addresses of two tiles to bring into L1 as they go.
+constexpr bool prefetches(Opcode opcode, DType type) {
+  using enum Opcode;
+  constexpr std::array kSlow{kSqrt, kRsqrt, kExp, kExpm1, kLog,    kLog1p,
+                             kSin,  kCos,   kErf, kTanh,  kSigmoid};
+  return type == DType::kFloat32 && std::ranges::count(kSlow, opcode) > 0;
+}
 
 struct LoopTable {
   Loop& at(Opcode opcode, DType type) {
@@ -33,6 +55,7 @@ struct LoopTable {
 void add_scalar_loops(LoopTable& table);
 
 Loop loop_for(Opcode opcode, DType type);
+// Between equal types it copies.
 Loop cast_loop(DType from, DType to);
 Loop narrow_loop(DType dtype);
 

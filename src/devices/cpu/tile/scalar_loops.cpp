@@ -3,10 +3,11 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <utility>
 
 #include "base/element.h"
+#include "devices/cpu/convert.h"
 #include "devices/cpu/tile/loops.h"
-#include "devices/cpu/tile/tiling.h"
 
 namespace trivet::cpu {
 namespace {
@@ -63,38 +64,54 @@ double inverse_erf(double y) {
   return std::copysign(x, y);
 }
 
-template <class In, class Out, class Function>
-void elementwise(std::byte* out, const std::array<Source, 3>& sources, int64_t count) {
-  const auto [a, b, c] = sources;
-  auto* result = reinterpret_cast<Out*>(out);
-  for (int64_t i = 0; i < count; ++i) {
-    const auto at = [i](const Source& source) {
-      return reinterpret_cast<const In*>(source.data)[i * source.advance];
-    };
-    if constexpr (std::is_invocable_v<Function, In>) {
-      result[i] = static_cast<Out>(Function()(at(a)));
-    } else if constexpr (std::is_invocable_v<Function, In, In>) {
-      result[i] = static_cast<Out>(Function()(at(a), at(b)));
-    } else {
-      result[i] = static_cast<Out>(Function()(at(a), at(b), at(c)));
+template <class T, class Function>
+void elementwise(const TileView& out, const TileView& a, const TileView& b, const TileView& /*c*/,
+                 int64_t rows, int64_t columns) {
+  const int64_t a_step = a.column_stride;
+  const int64_t b_step = b.column_stride;
+  for (int64_t row = 0; row < rows; ++row) {
+    T* result = out.row<T>(row);
+    const T* first = a.row<T>(row);
+    const T* second = b.row<T>(row);
+    for (int64_t i = 0; i < columns; ++i) {
+      if constexpr (std::is_invocable_v<Function, T>) {
+        result[i] = static_cast<T>(Function()(first[i * a_step]));
+      } else {
+        result[i] = static_cast<T>(Function()(first[i * a_step], second[i * b_step]));
+      }
     }
+  }
+}
+
+template <class From, class To>
+void cast(const TileView& out, const TileView& a, const TileView& /*b*/, const TileView& /*c*/,
+          int64_t rows, int64_t columns) {
+  const int64_t height = out.is_one_run(columns) ? rows : 1;
+  for (int64_t top = 0; top < rows; top += height) {
+    auto* first = reinterpret_cast<std::byte*>(a.row<From>(top));
+    load_block({first, kComputeDTypeOf<From>, height, columns, a.row_stride, a.column_stride},
+               out.row<To>(top));
   }
 }
 
 // Stores and loads for real, so that the rounding is that of an unfused program.
 template <DType kDType>
-void round_trip(std::byte* out, const std::array<Source, 3>& sources, int64_t count) {
+void round_trip(const TileView& out, const TileView& a, const TileView& /*b*/,
+                const TileView& /*c*/, int64_t rows, int64_t columns) {
   using T = std::conditional_t<is_inexact(kDType), float, int64_t>;
-  std::array<int64_t, kTileSize> stored;
-  const Block block = Block::row(reinterpret_cast<std::byte*>(stored.data()), kDType, count, 1);
-  store_block(reinterpret_cast<const T*>(sources[0].data), block);
-  load_block(block, reinterpret_cast<T*>(out));
+  if (out.is_one_run(columns) && a.is_one_run(columns)) columns *= std::exchange(rows, 1);
+  alignas(64) std::array<std::byte, kLargestTile * sizeof(int64_t)> stored;
+  for (int64_t row = 0; row < rows; ++row) {
+    store_block(a.row<const T>(row),
+                Block::row(stored.data(), kDType, a.column_stride == 0 ? 1 : columns, 1));
+    load_block(Block::row(stored.data(), kDType, columns, a.column_stride), out.row<T>(row));
+  }
 }
 
 template <class T>
 auto definer(LoopTable& table) {
   return [&table]<class Function>(Opcode opcode, Function) {
-    table.at(opcode, kComputeDTypeOf<T>) = elementwise<T, T, Function>;
+    table.at(opcode, kComputeDTypeOf<T>) = elementwise<T, Function>;
   };
 }
 
@@ -139,9 +156,6 @@ void add_integer(LoopTable& table) {
   using enum Opcode;
   using T = int64_t;
   const auto define = definer<T>(table);
-  define(kAbs, [](T x) { return x < 0 ? -bits(x) : bits(x); });
-  define(kMul, [](T a, T b) { return bits(a) * bits(b); });
-  define(kMulAdd, [](T a, T b, T c) { return bits(a) * bits(b) + bits(c); });
   define(kTruncDiv, [](T a, T b) { return truncating_quotient(a, b); });
   define(kFmod, [](T a, T b) { return truncating_remainder(a, b); });
   define(kFloorDiv, [](T a, T b) {
@@ -165,10 +179,7 @@ void add_scalar_loops(LoopTable& table) {
 
 Loop cast_loop(DType from, DType to) {
   return visit_compute_type(from, [&]<class From>(From) {
-    return visit_compute_type(to, []<class To>(To) -> Loop {
-      const auto cast = [](From x) { return convert<To>(x); };
-      return elementwise<From, To, std::remove_const_t<decltype(cast)>>;
-    });
+    return visit_compute_type(to, []<class To>(To) -> Loop { return cast<From, To>; });
   });
 }
 

@@ -2,10 +2,10 @@
 
 #include <cfloat>
 #include <cmath>
+#include <utility>
 
 #include "base/element.h"
 #include "devices/cpu/tile/loops.h"
-#include "devices/cpu/tile/tiling.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "devices/cpu/tile/vector_loops.cpp"
@@ -13,6 +13,7 @@
 
 #include <hwy/highway.h>
 
+#include "devices/cpu/layers/slots.h"
 #include "devices/cpu/vector_math.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -26,12 +27,34 @@ HWY_INLINE auto truth(D d, Mask mask) {
   return hn::IfThenElseZero(mask, hn::Set(d, 1));
 }
 
-template <class D, class V>
-HWY_INLINE V unless_nan([[maybe_unused]] D d, V a, V b, V result) {
-  if constexpr (std::is_floating_point_v<hn::TFromD<D>>) {
-    return hn::IfThenElse(hn::Or(hn::IsNaN(a), hn::IsNaN(b)), a + b, result);
+// The larger or the smaller, the second of equals, and a NaN if there is one.
+template <bool kIsMax, class V>
+HWY_INLINE V extreme(V a, V b) {
+  if constexpr (std::is_integral_v<hn::TFromV<V>>) {
+    return kIsMax ? hn::Max(a, b) : hn::Min(a, b);
+  } else if constexpr (HWY_ARCH_X86 && HWY_TARGET < HWY_EMU128) {
+    // Given a NaN these return their second operand.
+    return hn::IfThenElse(hn::IsNaN(a), a, kIsMax ? hn::Max(a, b) : hn::Min(a, b));
   } else {
-    return result;
+    return hn::IfThenElse(hn::Or(hn::IsNaN(a), kIsMax ? a > b : a < b), a, b);
+  }
+}
+
+template <class V>
+HWY_INLINE auto is_at_most(V a, V b) {
+  if constexpr (std::is_integral_v<hn::TFromV<V>>) {
+    return hn::Not(b < a);
+  } else {
+    return a <= b;
+  }
+}
+
+template <class V>
+HWY_INLINE V multiply_add(V a, V b, V c) {
+  if constexpr (std::is_integral_v<hn::TFromV<V>>) {
+    return a * b + c;
+  } else {
+    return hn::MulAdd(a, b, c);
   }
 }
 
@@ -42,8 +65,8 @@ HWY_INLINE V within(D d, V x, float low, float high, V result, float (*exact)(fl
   if (HWY_LIKELY(hn::AllTrue(d, hn::And(x >= hn::Set(d, low), x <= hn::Set(d, high))))) {
     return result;
   }
-  std::array<float, kGroupSize> inputs;
-  std::array<float, kGroupSize> outputs;
+  std::array<float, kLanes<float>> inputs;
+  std::array<float, kLanes<float>> outputs;
   hn::StoreU(x, d, inputs.data());
   hn::StoreU(result, d, outputs.data());
   for (size_t i = 0; i < hn::Lanes(d); ++i) {
@@ -77,12 +100,12 @@ HWY_INLINE V split_mix(D d, V key, V counter) {
 
 // One overload an opcode. They are functions because a lambda would not inherit the target.
 template <Opcode kOpcode>
-struct Tag {};
-#define TRIVET_VECTOR_OPCODE(opcode, expression)                                   \
-  template <class D, class V>                                                      \
-  HWY_INLINE V apply(Tag<opcode>, [[maybe_unused]] D d, V a, [[maybe_unused]] V b, \
-                     [[maybe_unused]] V c) {                                       \
-    return expression;                                                             \
+struct OpcodeTag {};
+#define TRIVET_VECTOR_OPCODE(opcode, expression)                                         \
+  template <class D, class V>                                                            \
+  HWY_INLINE V apply(OpcodeTag<opcode>, [[maybe_unused]] D d, V a, [[maybe_unused]] V b, \
+                     [[maybe_unused]] V c) {                                             \
+    return expression;                                                                   \
   }
 // NOLINTBEGIN(bugprone-macro-parentheses)
 TRIVET_VECTOR_OPCODE(kNeg, hn::Neg(a))
@@ -104,63 +127,125 @@ TRIVET_VECTOR_OPCODE(kLog, within(d, a, FLT_MIN, FLT_MAX, hn::Log(d, a), logf))
 TRIVET_VECTOR_OPCODE(kLog1p, within(d, a, -0.999F, 1e30F, hn::Log1p(d, a), log1pf))
 TRIVET_VECTOR_OPCODE(kSin, within(d, a, -3e4F, 3e4F, hn::Sin(d, a), sinf))
 TRIVET_VECTOR_OPCODE(kCos, within(d, a, -3e4F, 3e4F, hn::Cos(d, a), cosf))
-TRIVET_VECTOR_OPCODE(kTanh, hn::IfThenElse(hn::IsNaN(a), a, hn::Tanh(d, a)))
+TRIVET_VECTOR_OPCODE(kTanh, vector_tanh(d, a))
 TRIVET_VECTOR_OPCODE(kAdd, a + b)
 TRIVET_VECTOR_OPCODE(kSub, a - b)
 TRIVET_VECTOR_OPCODE(kMul, hn::Mul(a, b))
 TRIVET_VECTOR_OPCODE(kDiv, a / b)
-TRIVET_VECTOR_OPCODE(kMax, unless_nan(d, a, b, hn::Max(a, b)))
-TRIVET_VECTOR_OPCODE(kMin, unless_nan(d, a, b, hn::Min(a, b)))
+TRIVET_VECTOR_OPCODE(kMax, extreme<true>(a, b))
+TRIVET_VECTOR_OPCODE(kMin, extreme<false>(a, b))
 TRIVET_VECTOR_OPCODE(kCopySign, hn::CopySign(a, b))
 TRIVET_VECTOR_OPCODE(kEqual, truth(d, a == b))
 TRIVET_VECTOR_OPCODE(kNotEqual, truth(d, hn::Not(a == b)))
 TRIVET_VECTOR_OPCODE(kLess, truth(d, a < b))
-TRIVET_VECTOR_OPCODE(kLessEqual, truth(d, hn::Or(a < b, a == b)))
+TRIVET_VECTOR_OPCODE(kLessEqual, truth(d, is_at_most(a, b)))
 TRIVET_VECTOR_OPCODE(kBitAnd, hn::And(a, b))
 TRIVET_VECTOR_OPCODE(kBitOr, hn::Or(a, b))
 TRIVET_VECTOR_OPCODE(kBitXor, hn::Xor(a, b))
 TRIVET_VECTOR_OPCODE(kShiftRight, shift_right(d, a, b))
 TRIVET_VECTOR_OPCODE(kRandomBits, split_mix(d, a, b))
-TRIVET_VECTOR_OPCODE(kMulAdd, hn::MulAdd(a, b, c))
+TRIVET_VECTOR_OPCODE(kMulAdd, multiply_add(a, b, c))
 TRIVET_VECTOR_OPCODE(kSelect, hn::IfThenElse(a == hn::Zero(d), c, b))
 // NOLINTEND(bugprone-macro-parentheses)
 #undef TRIVET_VECTOR_OPCODE
 
-// The interpreter points the sources that an opcode lacks at its first; their loads are dropped.
-template <class T, Opcode kOpcode>
-void vector_loop(std::byte* out, const std::array<Source, 3>& sources, int64_t count) {
-  const hn::ScalableTag<T> d;
-  const auto* a = reinterpret_cast<const T*>(sources[0].data);
-  const auto* b = reinterpret_cast<const T*>(sources[1].data);
-  const auto* c = reinterpret_cast<const T*>(sources[2].data);
-  const int64_t a_step = sources[0].advance * kGroupSize;
-  const int64_t b_step = sources[1].advance * kGroupSize;
-  const int64_t c_step = sources[2].advance * kGroupSize;
-  auto* result = reinterpret_cast<T*>(out);
-  for (const T* end = result + count; result < end; result += kGroupSize) {
-    for (size_t i = 0; i < kGroupSize; i += hn::Lanes(d)) {
-      const auto value =
-          apply(Tag<kOpcode>(), d, hn::LoadU(d, a + i), hn::LoadU(d, b + i), hn::LoadU(d, c + i));
-      hn::StoreU(value, d, result + i);
+#define TRIVET_OPERAND_COUNT(name, operands, domain) operands,
+constexpr std::array kOperandCounts{TRIVET_OPCODES(TRIVET_OPERAND_COUNT)};
+#undef TRIVET_OPERAND_COUNT
+
+// A loop's own arithmetic would outweigh a cheap opcode that took fewer vectors at a time.
+constexpr int64_t kUnrolled = 4;
+
+template <class T>
+using Repeated = std::array<T, kUnrolled * kLanes<T>>;
+
+// Walks along a row of a source. A value that stands for a whole row is repeated in a few vectors,
+// on which the reader stays, so one loop serves every kind of source.
+template <class T, bool kIsUsed>
+class Reader {
+ public:
+  HWY_INLINE Reader(const TileView& source, int64_t row, Repeated<T>& repeated) {
+    if constexpr (!kIsUsed) return;
+    at_ = source.row<T>(row);
+    step_ = source.column_stride;
+    if (step_ != 0) return;
+    if (row == 0 || source.row_stride != 0) {
+      const Vector<T> value = hn::Set(Tag<T>(), *at_);
+      for (int64_t i = 0; i < kUnrolled; ++i)
+        WholeSlot<T>{i * kLanes<T>}.store(value, repeated.data());
     }
-    a += a_step;
-    b += b_step;
-    c += c_step;
+    at_ = repeated.data();
+  }
+
+  // Spare lanes hold 1, which takes no function to its slow path.
+  template <class Slot>
+  HWY_INLINE Vector<T> read(Slot slot) const {
+    const Vector<T> one = hn::Set(Tag<T>(), 1);
+    return kIsUsed ? slot.pad(slot.load(at_), one) : one;
+  }
+  HWY_INLINE void skip(int64_t count) { at_ += step_ * count; }
+
+ private:
+  const T* at_ = nullptr;
+  int64_t step_ = 0;
+};
+
+template <class T, Opcode kOpcode, int64_t kVectors>
+HWY_FLATTEN void vector_loop(const TileView& out, const TileView& a, const TileView& b,
+                             const TileView& c, int64_t rows, int64_t columns) {
+  constexpr int kOperands = kOperandCounts[static_cast<int>(kOpcode)];
+  if (out.is_one_run(columns) && a.is_one_run(columns) &&
+      (kOperands < 2 || b.is_one_run(columns)) && (kOperands < 3 || c.is_one_run(columns))) {
+    columns *= std::exchange(rows, 1);
+  }
+  alignas(64) std::array<Repeated<T>, 3> repeated;
+  [[maybe_unused]] std::array upcoming{b.row<T>(0), c.row<T>(0)};
+  for (int64_t row = 0; row < rows; ++row) {
+    Reader<T, true> first(a, row, repeated[0]);
+    Reader<T, (kOperands > 1)> second(b, row, repeated[1]);
+    Reader<T, (kOperands > 2)> third(c, row, repeated[2]);
+    T* result = out.row<T>(row);
+    const T* end = result + columns;
+    const auto compute = [&](auto slot) HWY_ATTR {
+      slot.store(apply(OpcodeTag<kOpcode>(), Tag<T>(), first.read(slot), second.read(slot),
+                       third.read(slot)),
+                 result);
+    };
+    for (const T* last = end - kVectors * kLanes<T>; result <= last;) {
+      for (int64_t i = 0; i < kVectors; ++i) compute(WholeSlot<T>{i * kLanes<T>});
+      if constexpr (prefetches(kOpcode, kComputeDTypeOf<T>)) {
+        for (T*& next : upcoming) __builtin_prefetch(std::exchange(next, next + kLanes<T>));
+      }
+      first.skip(kVectors * kLanes<T>);
+      second.skip(kVectors * kLanes<T>);
+      third.skip(kVectors * kLanes<T>);
+      result += kVectors * kLanes<T>;
+    }
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < end - result; i += kLanes<T>) {
+      compute(PartialSlot<T>{i, std::min(kLanes<T>, end - result - i)});
+    }
   }
 }
 
 template <class T, Opcode... kOpcodes>
+void define_cheap(LoopTable& table) {
+  ((table.at(kOpcodes, kComputeDTypeOf<T>) = vector_loop<T, kOpcodes, kUnrolled>), ...);
+}
+
+template <class T, Opcode... kOpcodes>
 void define(LoopTable& table) {
-  ((table.at(kOpcodes, kComputeDTypeOf<T>) = vector_loop<T, kOpcodes>), ...);
+  ((table.at(kOpcodes, kComputeDTypeOf<T>) = vector_loop<T, kOpcodes, 1>), ...);
 }
 
 template <class T>
 void define_for(LoopTable& table) {
-  define<T, kNeg, kSign, kRelu, kAdd, kSub, kMax, kMin, kEqual, kNotEqual, kLess, kLessEqual,
-         kSelect>(table);
+  define_cheap<T, kNeg, kAbs, kRelu, kAdd, kSub, kMul, kMulAdd, kMax, kMin, kEqual, kNotEqual,
+               kLess, kLessEqual, kSelect>(table);
+  define<T, kSign>(table);
   if constexpr (std::is_floating_point_v<T>) {
-    define<T, kAbs, kFloor, kCeil, kTrunc, kRound, kSqrt, kRsqrt, kReciprocal, kExp, kSigmoid, kMul,
-           kDiv, kCopySign, kMulAdd>(table);
+    define<T, kFloor, kCeil, kTrunc, kRound, kSqrt, kRsqrt, kReciprocal, kExp, kSigmoid, kDiv,
+           kCopySign>(table);
   }
 }
 
