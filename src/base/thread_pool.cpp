@@ -1,6 +1,7 @@
 #include "base/thread_pool.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -180,6 +181,7 @@ class Pool {
 
   [[noreturn]] void serve(int worker) {
     block_asynchronous_signals();
+    add_signal_stack();
     for (uint64_t round = 0;;) {
       const auto has_news = [&] { return (state_ & kRoundMask) != round; };
       if (worker >= thread_count() || !spin_until(has_news)) {
@@ -201,8 +203,19 @@ class Pool {
   static void block_asynchronous_signals() {
     sigset_t signals;
     sigfillset(&signals);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&signals, fault);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF}) {
+      sigdelset(&signals, fault);
+    }
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  }
+
+  // On this, a handler can report that the worker's own stack has overflowed.
+  static void add_signal_stack() {
+    constexpr size_t kBytes = size_t{256} << 10;
+    void* memory = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    const stack_t stack{.ss_sp = memory, .ss_size = kBytes};
+    if (memory != MAP_FAILED) sigaltstack(&stack, nullptr);
   }
 
   std::atomic<bool> taken_ = false;

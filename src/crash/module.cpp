@@ -35,7 +35,7 @@ std::array<PyMethodDef, 4> functions{{
     {"install", install_handlers, METH_VARARGS},
     {"describe_with", describe_with, METH_O},
     {"call_with_signal_stack",
-     reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_with_signal_stack)),
+     reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_with_signal_stack)),
      METH_FASTCALL | METH_KEYWORDS},
 }};
 PyModuleDef definition{PyModuleDef_HEAD_INIT, "trivet._crash", nullptr, 0, functions.data()};

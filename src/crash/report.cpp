@@ -10,6 +10,7 @@
 #include <csetjmp>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <new>
 
 #include "crash/native_stack.h"
@@ -28,11 +29,13 @@ struct FatalSignal {
   const char* name;
   Action before{};
 };
-std::array<FatalSignal, 5> fatal_signals{{{SIGSEGV, "SIGSEGV (segmentation fault)"},
+std::array<FatalSignal, 7> fatal_signals{{{SIGSEGV, "SIGSEGV (segmentation fault)"},
                                           {SIGBUS, "SIGBUS (bus error)"},
                                           {SIGABRT, "SIGABRT (abort)"},
                                           {SIGFPE, "SIGFPE (arithmetic error)"},
-                                          {SIGILL, "SIGILL (illegal instruction)"}}};
+                                          {SIGILL, "SIGILL (illegal instruction)"},
+                                          {SIGTRAP, "SIGTRAP (trap)"},
+                                          {SIGSYS, "SIGSYS (forbidden system call)"}}};
 
 std::array<char, 512> fixed_versions;
 int python_stack_signal;
@@ -75,7 +78,7 @@ void wait_for_the_report() {
   while (reporting_thread != pthread_t{}) poll(nullptr, 0, 10);
 }
 
-// For a fault or the alarm, while a report is being written. Any thread may get either.
+// For a fault, an abort or the alarm, while a report is being written. Any thread may get either.
 void give_up_part(int signal) {
   const pthread_t reporter = reporting_thread;
   if (pthread_self() == reporter) {
@@ -115,6 +118,7 @@ const char* cause_of(const siginfo_t& info, const ucontext_t& context) {
     case SIGFPE:
       return info.si_code == FPE_INTDIV ? "an integer division by zero, or one that overflows"
                                         : "a trapped operation";
+    case SIGTRAP: return "a deliberate trap, or a breakpoint without a debugger";
     default: return "code for another processor, or a deliberate trap";
   }
 }
@@ -122,7 +126,9 @@ const char* cause_of(const siginfo_t& info, const ucontext_t& context) {
 void print_signal(Writer& out, const FatalSignal& signal, const siginfo_t& info,
                   const ucontext_t& context) {
   out << "\ntrivet: fatal signal " << signal.name << " in process " << getpid() << "\n";
-  if (info.si_code > 0 && info.si_code != SI_KERNEL) {
+  if (info.si_code > 0 && signal.number == SIGSYS) {
+    out << "  a filter, such as a container's, refused system call " << info.si_syscall << "\n";
+  } else if (info.si_code > 0 && info.si_code != SI_KERNEL) {
     out << "  at address " << Hex{reinterpret_cast<uintptr_t>(info.si_addr)} << ": "
         << cause_of(info, context) << "\n";
   } else if (info.si_code <= 0 && info.si_pid != getpid()) {
@@ -160,6 +166,7 @@ void print_versions(Writer& out) {
 void report(const FatalSignal& signal, const siginfo_t& info, ucontext_t& context) {
   const HandlerScope faults(SIGSEGV, give_up_part);
   const HandlerScope bus_errors(SIGBUS, give_up_part);
+  const HandlerScope aborts(SIGABRT, give_up_part);  // the unwinder's answer to a broken table
   const HandlerScope time_limit(SIGALRM, give_up_part);
   const HandlerScope closed_pipe(SIGPIPE, SIG_IGN);
   Writer out;
@@ -197,7 +204,7 @@ void on_fatal_signal(int number, siginfo_t* info, void* context) {
   errno = error_before;
 }
 
-void note_versions(std::string_view python) {
+void note_versions(const char* python) {
   utsname system{};
   uname(&system);
   std::array<char, 64> c_library{};
@@ -206,9 +213,8 @@ void note_versions(std::string_view python) {
 #endif
   std::snprintf(fixed_versions.data(), fixed_versions.size(),
                 "Trivet %s, Python %.*s, %s %s %s%s%s", TRIVET_VERSION,
-                static_cast<int>(std::min(python.find(' '), python.size())), python.data(),
-                system.sysname, system.release, system.machine, c_library[0] != '\0' ? ", " : "",
-                c_library.data());
+                static_cast<int>(std::strcspn(python, " ")), python, system.sysname, system.release,
+                system.machine, c_library[0] != '\0' ? ", " : "", c_library.data());
 }
 
 }  // namespace

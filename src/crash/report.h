@@ -22,8 +22,8 @@ inline constexpr const char* kDescribersName = "trivet.crash.Describers";
 
 void set_describers(const Describers* describers);
 
-// Handles SIGSEGV, SIGBUS, SIGABRT, SIGFPE and SIGILL: reports, and passes the signal on to the
-// handler that was there before. The present handler of `python_signal` prints Python's stacks.
+// Handles the signals of faults and of `abort`: reports, and passes the signal on to the handler
+// that was there before. The present handler of `python_signal` prints Python's stacks.
 void install(const char* python_version, int python_signal);
 
 // Gives this thread a second stack, on which it can report that its first has overflowed.

@@ -88,7 +88,7 @@ void print_name(Writer& out, const std::string_view symbol) {
   std::string_view rest = symbol;
   int parts = 0;
   if (take_prefix(rest, "_Z")) {
-    rest.remove_prefix(std::min(rest.find_first_not_of("Z"), rest.size()));  // of a lambda
+    rest.remove_prefix(std::min(rest.find_first_not_of('Z'), rest.size()));  // of a lambda
     const bool is_nested = take_prefix(rest, "N");
     take_prefix(rest, "K");
     if (take_prefix(rest, "St")) out << "std::";
@@ -96,7 +96,7 @@ void print_name(Writer& out, const std::string_view symbol) {
       take_prefix(rest, "L");
       const size_t size = std::min<size_t>(take_number(rest, 10), rest.size());
       if (size == 0) break;
-      const std::string_view part(rest.data(), size);
+      const std::string_view part(rest.begin(), rest.begin() + size);
       rest.remove_prefix(size);
       if (!part.starts_with("_GLOBAL__N")) out << (parts++ > 0 ? "::" : "") << part;
     }

@@ -4,7 +4,8 @@ execute_process(
 find_package(nanobind 3 CONFIG REQUIRED)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS *.cpp)
-nanobind_add_module(_C NOMINSIZE NB_SUPPRESS_WARNINGS NB_DOMAIN trivet ${binding_sources})
+# A crash report names its frames from the symbol table.
+nanobind_add_module(_C NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS NB_DOMAIN trivet ${binding_sources})
 target_link_libraries(_C PRIVATE trivet)
 target_compile_definitions(_C PRIVATE TRIVET_VERSION="${PROJECT_VERSION}")
 

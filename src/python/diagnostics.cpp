@@ -72,7 +72,7 @@ void join_crash_report() {
 }
 
 nb::str to_str(std::string_view text) {
-  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace"));
 }
 
 nb::object versions_of(const char* type) {

@@ -49,7 +49,7 @@ def cgroup_limit(
     membership: str | Path = "/proc/self/cgroup",
     root: str | Path = "/sys/fs/cgroup",
 ) -> int | None:
-    """The tightest on this process's group and its ancestors. `files` has a name for each version."""
+    """The tightest on this process's group and its ancestors. `files` has each version's name."""
     limits = []
     for line in _read(membership).splitlines():
         _, controllers, group = line.split(":", 2)

@@ -13,7 +13,8 @@ _SECRET_NAME = re.compile(
 # A password may itself hold a slash or an @, and a proxy is often given without its scheme.
 _LOGIN = re.compile(r"(?<=://)\S+(?=@)|^[^\s/:]+:(?!//)\S+(?=@)")
 _QUERY = re.compile(r"(://[^\s?]*\?)\S+")
-_SETTING = re.compile(r"""([\w.-]+)(["']?\s*[=:]\s*)("[^"]*"|'[^']*'|[^\s,;&]+)""")
+_SETTING = re.compile(r"""([\w.-]+)(["']?\s*[=:]\s*)("[^"]*"|'[^']*'|<secret>(?=})|[^\s,;&]+)""")
+_OPTION = re.compile(r"""(--[\w-]+)(\s+)("[^"]*"|'[^']*'|[^\s-]\S*)""")
 _KNOWN_TOKEN = re.compile(
     r"-----BEGIN.*|\b(?:Bearer|Basic) \S+"
     r"|(?<![\w/.-])(?:hf_|gh[opsur]_|github_pat_|glpat-|sk-|xox[a-z]-|AKIA|ASIA|eyJ)[\w.-]{12,}",
@@ -45,7 +46,8 @@ def without_secrets(name: str, value: str) -> str:
     """What may be shown of an environment variable."""
     if value and _SECRET_NAME.search(name):
         return LEFT_OUT
-    value = _SETTING.sub(_hide_setting, _KNOWN_TOKEN.sub(LEFT_OUT, without_logins(value)))
+    value = _KNOWN_TOKEN.sub(LEFT_OUT, without_logins(value))
+    value = _SETTING.sub(_hide_setting, _OPTION.sub(_hide_setting, value))
     return os.pathsep.join(
         part if _PATH_OR_CARD.match(part) else _LONG_WORD.sub(_hide_if_random, part)
         for part in value.split(os.pathsep)

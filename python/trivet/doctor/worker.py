@@ -4,7 +4,7 @@ import contextlib
 import multiprocessing
 import signal
 from collections.abc import Callable
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -21,7 +21,7 @@ class Worker:
 
     def __init__(self, seconds_for_a_call: float) -> None:
         self._seconds = seconds_for_a_call
-        self._running: tuple[BaseProcess, Connection] | None = None
+        self._running: tuple[BaseProcess, Connection, Connection] | None = None
 
     def __enter__(self) -> "Worker":
         return self
@@ -30,36 +30,37 @@ class Worker:
         self.stop()
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        process, pipe = self._running = self._running or _start()
-        try:
-            pipe.send((function, arguments))
-            if not pipe.poll(self._seconds):
-                self.stop()
-                raise WorkerLost(f"the process gave no answer in {self._seconds:g} s")
-            result, error = pipe.recv()
-        except (EOFError, ConnectionError):
+        process, pipe, _ = self._running = self._running or _start()
+        pipe.send((function, arguments))
+        ready = wait([pipe, process.sentinel], self._seconds)
+        if not ready:
+            self.stop()
+            raise WorkerLost(f"the process gave no answer in {self._seconds:g} s")
+        if pipe not in ready:
             process.join()
             self.stop()
-            raise WorkerLost(f"the process {describe_exit(process.exitcode)}") from None
+            raise WorkerLost(f"the process {describe_exit(process.exitcode)}")
+        result, error = pipe.recv()
         if error is not None:
             raise RuntimeError(error)
         return result
 
     def stop(self) -> None:
         if self._running is not None:
-            (process, pipe), self._running = self._running, None
-            pipe.close()
+            (process, *ends), self._running = self._running, None
             process.kill()
             process.join()
+            for end in ends:
+                end.close()
 
 
-def _start() -> tuple[BaseProcess, Connection]:
+def _start() -> tuple[BaseProcess, Connection, Connection]:
+    """The far end stays open here too, or a call to a process that has died would raise SIGPIPE."""
     context = multiprocessing.get_context("fork")
     near, far = context.Pipe()
     process = context.Process(target=_serve, args=(far, near), daemon=True)
     process.start()
-    far.close()
-    return process, near
+    return process, near, far
 
 
 def _serve(pipe: Connection, callers_end: Connection) -> None:
