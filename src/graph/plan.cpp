@@ -70,8 +70,9 @@ void run_step(const Step& step, Call& call, const Segment& segment) {
   };
   if (!checker::is_on) return run();
   std::vector<checker::Part> parts;
-  for (const int at : step.calls)
+  for (const int at : step.calls) {
     parts.push_back({segment.calls[at].call, segment.calls[at].origin});
+  }
   checker::check_step(parts, call, /*overwrites_inputs=*/!step.reuses.empty(), run);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernel/channels_last.h"
+#include "kernel/checker/checker.h"
 #include "kernel/host.h"
 #include "kernel/legalizer/legalizer.h"
 #include "kernel/lowering/lowering.h"
@@ -28,14 +29,20 @@ void copy_across_devices(const Operand& source, const Operand& destination) {
   if (destination.device().is_meta()) return;
   if (!source.device().is_cpu()) {
     const Operand on_host = Operand::empty(source.sizes, source.dtype, kCpu);
-    read_elements(source, Exposure(on_host.storage).data());
+    const Operand sent = source.is_contiguous() ? source : contiguous_copy(source, source.dtype);
+    read_elements(sent, Exposure(on_host.storage).data());
+    if (checker::is_on) checker::note_transfer(sent, on_host);
     return run_copy(on_host, destination);
   }
-  const Exposure packed(contiguous_copy(source, destination.dtype).storage);
-  if (source.numel() == destination.numel()) return write_elements(packed.data(), destination);
-  const Operand arrived = Operand::empty(source.sizes, destination.dtype, destination.device());
-  write_elements(packed.data(), arrived);
-  run_copy(arrived, destination);
+  const Operand sent = contiguous_copy(source, destination.dtype);
+  const bool arrives_in_place =
+      source.numel() == destination.numel() && destination.is_contiguous();
+  const Operand arrived =
+      arrives_in_place ? destination
+                       : Operand::empty(source.sizes, destination.dtype, destination.device());
+  write_elements(Exposure(sent.storage).data(), arrived);
+  if (checker::is_on) checker::note_transfer(sent, arrived);
+  if (!arrives_in_place) run_copy(arrived, destination);
 }
 
 Operand complex_part(const Operand& operand, int64_t part) {

@@ -5,6 +5,7 @@
 #include "autograd/variable.h"
 #include "kernel/accelerators.h"
 #include "kernel/checker/checker.h"
+#include "kernel/host.h"
 #include "kernel/submit.h"
 #include "ops/compare.h"
 #include "ops/factory.h"
@@ -35,12 +36,8 @@ void check_one_number(const Tensor& tensor, const char* name, DType dtype) {
                tensor.dtype());
 }
 
-}  // namespace
-
-// The overflow test of every loss scaler. The tensors are on one device, and so is the result.
-TRIVET_OP(all_finite, "all_finite(Tensor[] tensors) -> Tensor", internal) {
+Tensor test_for_overflow(TensorList tensors) {
   static const Formula kTaint([](Value x) { return taint(x); });
-  if (checker::is_on) checker::note_overflow_test();
   if (tensors.empty()) return ones({}, {DType::kBool});
   const DeviceId device = tensors.front().device();
   if (has_saturated(device)) return zeros({}, {DType::kBool, device});
@@ -54,6 +51,19 @@ TRIVET_OP(all_finite, "all_finite(Tensor[] tensors) -> Tensor", internal) {
     run_reduce(kTaint, dtype, elements.sizes, {elements}, {{std::move(total)}});
   }
   return isfinite(sum(totals));
+}
+
+}  // namespace
+
+// The overflow test of every loss scaler. The tensors are on one device, and so is the result.
+TRIVET_OP(all_finite, "all_finite(Tensor[] tensors) -> Tensor", internal) {
+  if (!checker::is_on) return test_for_overflow(tensors);
+  checker::note_overflow_test();
+  Tensor finite = test_for_overflow(tensors);
+  if (!finite.device().is_meta() && !read_scalar(finite.operand()).to_bool()) {
+    checker::note_overflow();
+  }
+  return finite;
 }
 
 // Divides the gradients by the scale in place, off the tape. Returns whether they were all finite.

@@ -65,8 +65,8 @@ nb::tuple check_report() {
 }  // namespace
 
 void bind_checker(nb::module_& module) {
-  module.def("start_check", [](nb::object on_overflow_test) {
-    checker::start([callback = on_overflow_test.release()] { call_back(callback, {}); });
+  module.def("start_check", [](nb::object on_overflow) {
+    checker::start([callback = on_overflow.release()] { call_back(callback, {}); });
   });
   module.def("stop_check", checker::stop);
   module.def("end_checked_step", checker::end_step);

@@ -13,8 +13,8 @@ import pytest
 HEADER = "import os, sys, torch\nimport torch.nn.functional as F\ntorch.manual_seed(0)\n"
 CPU = ["--device", "cpu"]
 LIMITED = ["--device", "xpu"]
-A910 = ["--simulate", "Ascend910A", "--device", "npu"]
-B910 = ["--simulate", "Ascend910B4", "--device", "npu"]
+A910 = ["--simulate", "Ascend910A"]
+B910 = ["--simulate", "Ascend910B4"]
 GRAPH = ["--mode", "graph"]
 EVERYWHERE = pytest.mark.parametrize(
     "options", [CPU, CPU + GRAPH, A910, A910 + GRAPH], ids=lambda options: " ".join(options[1::2])
@@ -237,6 +237,26 @@ def test_what_the_program_discards_does_not_fail_it(check):
     assert "that the program discards: program.py:6" in outcome.text
 
 
+def test_a_nan_is_followed_from_one_device_to_another(check):
+    outcome = check(
+        """
+        x = torch.randn(5, 9)
+        print(x.log().cuda().nan_to_num().sum(), x.cuda().sqrt().T.cpu().nan_to_num().sum())
+        y = x.cuda().log()  # on the card
+        z = x.sqrt()  # on the host
+        print(y.cpu().sum(), z.cuda().sum())
+        """,
+        *B910,
+    )
+    expected = {(name, "forward", "nan") for name in ("on the card", "on the host")}
+    assert outcome.named("failure", "warning") == expected
+
+
+def test_a_program_that_leaves_the_device_idle_is_not_said_to_pass(check):
+    outcome = check("torch.ones(3).exp()", *A910)
+    assert "trivet check: nothing was checked on npu" in outcome.text
+
+
 SCALED = """
     model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.Linear(8, 1)).cuda()
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-3)
@@ -266,6 +286,21 @@ def test_a_nan_that_no_scale_cures_ends_the_run(check):
     assert outcome.named("failure") == {("loss", "backward", "nan")}
     assert "the loss scaler skips every step" in outcome.text
     assert outcome.status == 1
+
+
+def test_only_a_test_that_finds_an_overflow_counts_as_a_skipped_step(check):
+    outcome = check(
+        """
+        import mindspore as ms
+        for part in range(64):
+            ms.amp.all_finite([torch.ones(3)])
+        x = torch.ones(3, dtype=torch.half, requires_grad=True)
+        y = x * 300  # untested
+        (y.float() * 300).sum().backward()
+        """
+    )
+    assert (outcome.status, outcome.report["ending"]) == (0, "exit")
+    assert outcome.named("warning") == {("untested", "backward", "infinity")}
 
 
 def test_mindspore_steps_are_counted_and_its_scaler_is_known(check):

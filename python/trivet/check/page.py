@@ -21,7 +21,7 @@ WORST_CALLS = 10
 CONTENT_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
-def _tag(name: str, *children: Element | str, **attributes: object) -> Element:
+def _tag(name: str, /, *children: Element | str, **attributes: object) -> Element:
     """Text comes before the elements. An attribute is spelled as in `class_` or `http_equiv`."""
     spelled = {key.rstrip("_").replace("_", "-"): value for key, value in attributes.items()}
     texts = {key: f"{x:.1f}" if isinstance(x, float) else str(x) for key, x in spelled.items()}

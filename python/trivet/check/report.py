@@ -28,6 +28,7 @@ class Line:
 @dataclass
 class Report:
     program: list[str]
+    device: str | None  # that the command line names
     passed: bool
     exit_status: int  # the program's; minus the signal that killed it
     ending: str
@@ -72,7 +73,9 @@ def _first(findings: list[Finding], kind: str) -> Finding | None:
     return min(of_kind, key=lambda each: VERDICTS.index(each.verdict), default=None)
 
 
-def make_report(program: list[str], exit_status: int, records: list[Record]) -> Report:
+def make_report(
+    program: list[str], device: str | None, exit_status: int, records: list[Record]
+) -> Report:
     busiest = max(records, key=lambda record: record.calls, default=Record())
     findings = _merged([each for record in records for each in record.findings])
     harmless = [each for each in findings if each.verdict in ("skipped", "discarded")]
@@ -81,6 +84,7 @@ def make_report(program: list[str], exit_status: int, records: list[Record]) -> 
     traces = [record.trace for record in records if record.trace]
     return Report(
         program=program,
+        device=device,
         passed=exit_status == 0
         and busiest.ending != "skipped steps"
         and all(each.verdict != "failure" for each in notable),
@@ -92,7 +96,7 @@ def make_report(program: list[str], exit_status: int, records: list[Record]) -> 
         first={kind: _first(notable, kind) for kind in FIRSTS},
         lines=_by_line(notable, sources),
         harmless=harmless,
-        devices=[device for record in records for device in record.devices],
+        devices=[each for record in records for each in record.devices],
         trace=max(traces, key=lambda trace: max(each.error for each in trace), default=[]),
     )
 

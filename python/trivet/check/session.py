@@ -23,7 +23,7 @@ class Session:
         self.steps = steps
         self.steps_of: Counter[int] = Counter()
         self.optimizers: dict[int, object] = {}  # held, so that no other takes their ids
-        self.overflow_tests = 0  # since the last step
+        self.overflows = 0  # since the last step
         self.ending: str | None = None
 
     def before_step(self, optimizer: object, *_: object) -> None:
@@ -34,14 +34,14 @@ class Session:
     def after_step(self, optimizer: object, *_: object) -> None:
         self.optimizers[id(optimizer)] = optimizer
         self.steps_of[id(optimizer)] += 1
-        self.overflow_tests = 0
+        self.overflows = 0
         _C.flush()
         _C.end_checked_step()
         self.save()  # in case the process dies
 
-    def count_overflow_test(self) -> None:
-        self.overflow_tests += 1
-        if self.overflow_tests > MOST_SKIPPED_STEPS:
+    def count_overflow(self) -> None:
+        self.overflows += 1
+        if self.overflows > MOST_SKIPPED_STEPS:
             self.end_program("skipped steps")
 
     def end_program(self, ending: str) -> None:
@@ -83,4 +83,4 @@ def start() -> None:
             exit_at_once(status)
 
     os._exit = finish_and_exit
-    _C.start_check(session.count_overflow_test)
+    _C.start_check(session.count_overflow)

@@ -103,6 +103,9 @@ def extent(report: Report) -> str:
 def verdict(report: Report) -> str:
     if report.passed and report.calls == 0:
         return "nothing was checked, since the program ran no op"
+    is_accelerated = (report.device or "cpu").partition(":")[0] not in ("cpu", "meta")
+    if report.passed and is_accelerated and not report.devices:
+        return f"nothing was checked on {report.device}, since the program ran no op there"
     if report.passed:
         return "passed" if report.lines else "passed, with nothing to report"
     reasons = [

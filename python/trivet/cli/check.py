@@ -13,7 +13,7 @@ from ..check.report import Report, make_report, to_json
 from ..check.terminal import to_text
 from ..compat import finder
 from ._usage import errors_in_one_line, fail
-from .run import OPTIONS, names_program, parse_run, run
+from .run import OPTIONS, SIMULATE_VARIABLE, names_program, parse_run, run
 
 DEFAULT_STEPS = "3"
 RENDERINGS = {"--json": to_json, "--html": to_html}
@@ -74,12 +74,14 @@ def main(words: list[str]) -> NoReturn:
         fail(f"--steps needs a positive whole number, got {steps!r}")
     variables, program = parse_run(words)
     check_paths(paths, program)
+    if SIMULATE_VARIABLE in variables:  # or a program that asks for CUDA would pass on the CPU
+        variables.setdefault(finder.DEVICE_VARIABLE, "npu")
 
     with tempfile.TemporaryDirectory(prefix="trivet-check-", ignore_cleanup_errors=True) as folder:
         variables |= {finder.CHECK_VARIABLE: folder, finder.STEPS_VARIABLE: steps}
         status = run_in_child(variables, program)
         records = [pickle.loads(x.read_bytes()) for x in sorted(Path(folder).glob("*.record"))]
-    report = make_report(program, status, records)
+    report = make_report(program, variables.get(finder.DEVICE_VARIABLE), status, records)
 
     with errors_in_one_line():
         try:

@@ -105,8 +105,7 @@ std::string ops_of(List<Part> parts) {
 
 class Checker {
  public:
-  explicit Checker(std::function<void()> on_overflow_test)
-      : on_overflow_test_(std::move(on_overflow_test)) {}
+  explicit Checker(std::function<void()> on_overflow) : on_overflow_(std::move(on_overflow)) {}
 
   void prepare() {
     const auto lock = lock_patiently(mutex_);
@@ -149,12 +148,27 @@ class Checker {
     ++report_.steps;
   }
 
+  void note_transfer(const Operand& source, const Operand& destination) {
+    const auto lock = lock_patiently(mutex_);
+    if (!ledger_.follows(*source.storage)) return;
+    const Program& identity = formula_of([](Value x) { return x; }).program(source.dtype);
+    const Part copy{MapCall{&identity, {source}, {destination}}, current_origin()};
+    const Operand& values = source.device().is_cpu() ? source : destination;
+    ledger_.follow(copy.call, MapCall{&identity, {values}, {values}}, {values},
+                   place_of(copy, destination), /*saturates=*/false);
+  }
+
   void note_overflow_test() {
+    const auto lock = lock_patiently(mutex_);
+    ledger_.note_overflow_test(OpScope::current());
+  }
+
+  void note_overflow() {
     {
       const auto lock = lock_patiently(mutex_);
-      ledger_.note_overflow_test(OpScope::current(), report_.steps);
+      ledger_.note_skipped_step(report_.steps);
     }
-    if (on_overflow_test_) on_overflow_test_();
+    if (on_overflow_) on_overflow_();
   }
 
   Report report() {
@@ -330,7 +344,7 @@ class Checker {
     if (kept.empty() || badness(trace_) > 2 * badness(kept)) kept = trace_;
   }
 
-  std::function<void()> on_overflow_test_;
+  std::function<void()> on_overflow_;
   std::mutex mutex_;
   Report report_;
   Ledger ledger_;
@@ -360,9 +374,9 @@ void remove_tags(List<Operand> operands) {
 
 std::atomic<bool> is_on = false;
 
-void start(std::function<void()> on_overflow_test) {
+void start(std::function<void()> on_overflow) {
   TRIVET_CHECK(checker == nullptr, "a process can be checked only once");
-  checker = new Checker(std::move(on_overflow_test));
+  checker = new Checker(std::move(on_overflow));
   pthread_atfork(nullptr, nullptr, stop);
   is_on = true;
 }
@@ -375,7 +389,16 @@ void end_step() {
 
 Report report() { return checker != nullptr ? checker->report() : Report(); }
 
+void note_transfer(const Operand& source, const Operand& destination) {
+  if (is_complex(source.dtype)) return note_transfer(source.as_real(), destination.as_real());
+  if (format_in_use == nullptr && is_floating(source.dtype)) {
+    checker->note_transfer(source, destination);
+  }
+}
+
 void note_overflow_test() { checker->note_overflow_test(); }
+
+void note_overflow() { checker->note_overflow(); }
 
 void check_call(const Call& call, FunctionRef<void()> run) {
   std::vector<Operand> results = writes_of(call);

@@ -23,8 +23,8 @@ struct Part {
 };
 
 // Checks the calls of every thread, once in a process, and not in its forked children.
-// `on_overflow_test` runs whenever a loss scaler tests the gradients, and may throw.
-void start(std::function<void()> on_overflow_test);
+// `on_overflow` runs whenever a loss scaler finds an overflow, and may throw.
+void start(std::function<void()> on_overflow);
 void stop();
 // An optimizer has stepped.
 void end_step();
@@ -42,7 +42,12 @@ void check_replaced(const Call& call, FunctionRef<void()> run);
 // A step of a plan. With `overwrites_inputs`, some output takes over the memory of an input.
 void check_step(List<Part> parts, Call& fused, bool overwrites_inputs, FunctionRef<void()> run);
 
-// The running op is a loss scaler's test, so an overflow of the gradients skips this step.
+// Elements have been copied to or from the host, which is no call.
+void note_transfer(const Operand& source, const Operand& destination);
+
+// The running op is a loss scaler's test.
 void note_overflow_test();
+// That test has failed, so the scaler skips this step.
+void note_overflow();
 
 }  // namespace trivet::checker

@@ -168,9 +168,8 @@ void Ledger::forget_dead_storages() {
   std::erase_if(stains_, [](const auto& each) { return each.second.storage->use_count() == 1; });
 }
 
-void Ledger::note_overflow_test(const char* op, int64_t step) {
+void Ledger::note_overflow_test(const char* op) {
   if (op != nullptr) testing_ops_.insert(op);
-  tested_steps_.insert(step);
 }
 
 Finding::Verdict Ledger::verdict_of(const Entry& entry) const {
@@ -180,7 +179,7 @@ Finding::Verdict Ledger::verdict_of(const Entry& entry) const {
 
   const Entry& root = finding.cause >= 0 ? entries_[finding.cause] : entry;
   const Entry& last = entry.nan >= 0 ? entries_[entry.nan] : entry;
-  if (root.scales_loss && tested_steps_.contains(root.finding.first.step) && !root.reaches_model &&
+  if (root.scales_loss && skipped_steps_.contains(root.finding.first.step) && !root.reaches_model &&
       !last.reaches_model) {
     return kSkipped;
   }

@@ -28,7 +28,8 @@ class Ledger {
   bool follows(const Storage& storage) const { return stains_.contains(&storage); }
   void forget_dead_storages();
 
-  void note_overflow_test(const char* op, int64_t step);
+  void note_overflow_test(const char* op);
+  void note_skipped_step(int64_t step) { skipped_steps_.insert(step); }
 
   std::vector<Finding> findings() const;
 
@@ -73,7 +74,7 @@ class Ledger {
   std::vector<Entry> entries_;
   std::map<Key, int> numbers_;
   std::unordered_map<const Storage*, Stains> stains_;
-  std::set<int64_t> tested_steps_;
+  std::set<int64_t> skipped_steps_;
   std::set<const char*> testing_ops_;
 };
 

@@ -51,7 +51,7 @@ def _device_named(target: str, index: int | None = None) -> _C.device:
 def _select_device(settings: dict[str, Any]) -> None:
     """Every choice of a device passes here, along with `ascend_config` and its `precision_mode`."""
     device = _device_named(settings["device_target"], settings["device_id"])
-    _C.zeros(1, device=device)  # a device that is absent says so now, not at the first op
+    _C.open_device(device)  # a device that is absent says so now, not at the first op
     if "precision_mode" in settings["ascend_config"]:
         _C.set_device_option(device, "precision_mode", settings["ascend_config"]["precision_mode"])
     _C.set_default_device(device)
