@@ -146,8 +146,36 @@ std::array<double, 2> totals(const Program& program, const Operand& a, const Ope
   return {both.data<double>()[0], both.data<double>()[1]};
 }
 
+bool is_one_block(const Operand& operand) {
+  return operand.is_dense() && operand.extent().first == operand.offset;
+}
+
+// The usual case of `gap_and_scale`, several times as fast as the interpreter. Magnitudes are
+// ordered as their bits are, and blocks of a fixed length are vectorized at -O2.
+std::optional<std::array<double, 2>> finite_gap_and_scale(const float* actual,
+                                                          const float* expected, int64_t count) {
+  constexpr int64_t kBlock = 256;
+  int32_t gap = 0;
+  int32_t scale = 0;
+  const auto include = [&](int64_t i) {
+    gap = std::max(gap, std::bit_cast<int32_t>(actual[i] - expected[i]) & INT32_MAX);
+    scale = std::max(scale, std::bit_cast<int32_t>(expected[i]) & INT32_MAX);
+  };
+  for (; count >= kBlock; count -= kBlock, actual += kBlock, expected += kBlock) {
+    for (int64_t i = 0; i < kBlock; ++i) include(i);
+  }
+  for (int64_t i = 0; i < count; ++i) include(i);
+  if (!std::isfinite(std::bit_cast<float>(gap))) return std::nullopt;
+  return std::array<double, 2>{std::bit_cast<float>(gap), std::bit_cast<float>(scale)};
+}
+
 // The largest gap, and the largest finite element that was expected. Integers are right or wrong.
 std::array<double, 2> gap_and_scale(const Operand& actual, const Operand& expected) {
+  if (actual.dtype == DType::kFloat32 && is_one_block(actual)) {
+    const auto found =
+        finite_gap_and_scale(actual.data<float>(), expected.data<float>(), actual.numel());
+    if (found) return *found;
+  }
   static const Formula kFloats(
       [](Value a, Value b) { return Values{gap(a, b), finite_magnitude(b)}; });
   static const Formula kIntegers([](Value a, Value b) { return Values{a != b, a != b}; });
@@ -173,9 +201,7 @@ struct Distance {
 
 bool have_same_bytes(const Operand& a, const Operand& b) {
   if (a.numel() == 0) return true;
-  const bool runs_forward = std::ranges::all_of(a.strides, [](int64_t step) { return step >= 0; });
-  return runs_forward && a.is_dense() &&
-         std::memcmp(a.data(), b.data(), a.numel() * size_of(a.dtype)) == 0;
+  return is_one_block(a) && std::memcmp(a.data(), b.data(), a.numel() * size_of(a.dtype)) == 0;
 }
 
 // One repetition of the parts, with every rounding made somewhat worse.
