@@ -15,7 +15,7 @@ def setting(default: float | str, meaning: str, least: float = 0, **options: Any
 class Recipe:
     steps: int = setting(200, "training steps, unless --epochs is given", least=1)
     epochs: int = setting(0, "passes over the training images")
-    batch_size: int = setting(32, "images in a step", least=2)
+    batch_size: int = setting(32, "images in a step, on each rank", least=2)
     image_size: int = setting(32, "the side to which images are resized", least=1)
     crop_padding: int = setting(0, "how far a random crop may shift an image")
     first_rate: float = setting(0.0, "the learning rate of the first step")

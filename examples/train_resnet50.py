@@ -1,7 +1,8 @@
 """Trains ResNet-50, tests it, exports it, and checks that every file predicts the same.
 
 This is a MindSpore program: run it with `trivet run`. SIGTERM or Ctrl-C saves a checkpoint, and the
-same command then goes on from there, to the very weights that an unbroken run would give.
+same command then goes on from there, to the very weights that an unbroken run would give. With
+`trivet run --nproc N`, or under `mpirun`, each rank trains on its own batches.
 """
 
 import argparse
@@ -21,7 +22,7 @@ import image_data
 import mindspore as ms
 import numpy as np
 import recipes
-from mindspore import amp, dataset, nn
+from mindspore import amp, communication, dataset, nn, ops
 from mindspore.dataset import vision
 from resnet import ResNet50
 from tqdm import tqdm
@@ -45,17 +46,31 @@ def batches_of(split: image_data.Split, recipe: recipes.Recipe, is_training: boo
         transforms.append(vision.Resize(recipe.image_size))
     transforms += [vision.Rescale(1 / 255, 0), vision.Normalize(MEAN, DEVIATION), vision.HWC2CHW()]
     columns = {"image": split.images.transpose(0, 2, 3, 1), "label": split.labels.astype(np.int32)}
-    rows = dataset.NumpySlicesDataset(columns, shuffle=is_training).map(transforms, "image")
+    ranks, shard = communication.get_group_size(), {}
+    if is_training and ranks > 1:
+        shard = {"num_shards": ranks, "shard_id": communication.get_rank()}
+    rows = dataset.NumpySlicesDataset(columns, shuffle=is_training, **shard).map(
+        transforms, "image"
+    )
     batch_size = recipe.batch_size if is_training or recipe.image_size > side else TEST_BATCH
     return rows.batch(batch_size, drop_remainder=is_training)
+
+
+def of_all_ranks(number: int) -> list[int]:
+    """Waits for them."""
+    return ops.AllGather()(ms.Tensor([number], ms.int32)).asnumpy().tolist()
 
 
 class Training:
     """All that changes from one step to the next."""
 
     def __init__(self, recipe: recipes.Recipe, split: image_data.Split) -> None:
-        if len(split.labels) < recipe.batch_size:
-            raise ValueError(f"--batch-size must be at most the {len(split.labels)} images")
+        self.ranks, self.is_first_rank = (
+            communication.get_group_size(),
+            communication.get_rank() == 0,
+        )
+        if (images := len(split.labels) // self.ranks) < recipe.batch_size:
+            raise ValueError(f"--batch-size must be at most the {images} images of a rank")
         ms.set_seed(recipe.seed)
         self.identity = vars(recipe) | {"data": split.fingerprint()}
         self.data = batches_of(split, recipe, is_training=True)
@@ -71,11 +86,16 @@ class Training:
             {"params": [w for w in weights if w.ndim == 1]},
         ]
         self.optimizer = nn.Momentum(groups, recipe.learning_rates(self.steps), MOMENTUM)
+        self.average = nn.DistributedGradReducer(self.optimizer.parameters, mean=True)
         self.scaler = (
             amp.DynamicLossScaler(recipe.loss_scale, 2, recipe.scale_window)
             if recipe.scale_window
             else amp.StaticLossScaler(recipe.loss_scale)
         )
+
+    def say(self, text: str) -> None:
+        if self.is_first_rank:
+            print(text, flush=True)
 
     def scaled_loss(self, images: ms.Tensor, labels: ms.Tensor):
         loss = self.criterion(self.network(images), labels)
@@ -86,6 +106,7 @@ class Training:
         weights = self.optimizer.parameters
         differentiated = ms.value_and_grad(self.scaled_loss, None, weights, has_aux=True)
         (_, loss), scaled = differentiated(images, labels)
+        scaled = self.average(scaled)  # so all ranks see any one's overflow
         return loss, scaled, amp.all_finite(scaled)
 
     @ms_function
@@ -114,10 +135,13 @@ class Training:
         """The data's order and random transforms follow from the seed and the step."""
         progress = {
             "identity": json.dumps(self.identity),
+            "ranks": self.ranks,
             "step_num": self.step,
             "random_state": ms.get_rng_state(),
         }
-        ms.save_checkpoint(self.parameters(), str(path), append_dict=progress)
+        if self.is_first_rank:
+            ms.save_checkpoint(self.parameters(), str(path), append_dict=progress)
+        of_all_ranks(self.step)  # none may end the job before the file is whole
 
     def restore(self, path: Path) -> None:
         saved = ms.load_checkpoint(str(path))
@@ -128,6 +152,8 @@ class Training:
                     f"{path} is of a run with {recipes.flag(name)} {identity.get(name)}, "
                     f"not {value}; pass another --out, or --no-resume to replace it"
                 )
+        if (ranks := int(saved.get("ranks", 1))) != self.ranks:
+            raise ValueError(f"{path} is of a run with {ranks} ranks, not {self.ranks}")
         for name, parameter in self.parameters().items():
             parameter.set_data(saved[name])
         self.step = int(saved["step_num"])
@@ -150,22 +176,27 @@ def deferred_signals() -> Iterator[list[int]]:
 
 
 def train(training: Training, checkpoint: Path, minutes_between_saves: float) -> None:
-    bar = tqdm(desc="Training", total=training.steps, initial=training.step, unit="step")
+    steps = {"total": training.steps, "initial": training.step, "unit": "step"}
+    bar, stop = tqdm(desc="Training", disable=not training.is_first_rank, **steps), 0
     with deferred_signals() as stops, bar:
         saved_at = time.monotonic()
         for loss in training.losses():
             scale = float(training.scaler.scale_value)
             bar.set_postfix_str(f"loss {loss:.3f}, scale {scale:.10g}", refresh=False)
             bar.update()
-            if stops or training.step == training.steps:
+            # Signals and clocks differ among the ranks, which must act in the same step.
+            stop = max(of_all_ranks(stops[0] if stops else 0))
+            if stop or training.step == training.steps:
                 training.save(checkpoint)
                 break
-            if time.monotonic() - saved_at >= 60 * minutes_between_saves:
+            if any(of_all_ranks(int(time.monotonic() - saved_at >= 60 * minutes_between_saves))):
                 training.save(checkpoint)
                 saved_at = time.monotonic()
-    if stops:
-        print(f"Stopped after step {training.step} of {training.steps}, and saved {checkpoint}")
-        sys.exit(128 + stops[0])
+    if stop or stops:
+        training.say(
+            f"Stopped after step {training.step} of {training.steps}, and saved {checkpoint}"
+        )
+        sys.exit(128 + (stop or stops[0]))
 
 
 def count_correct(network: nn.Cell, data) -> int:
@@ -229,6 +260,7 @@ def main() -> None:
     parser = new_parser()
     args = parser.parse_args()
     ms.set_context(mode=ms.GRAPH_MODE if args.mode == "graph" else ms.PYNATIVE_MODE)
+    communication.init()
     checkpoint = args.out.expanduser() / "resnet50.ckpt"
     try:
         recipe = recipes.chosen(args)
@@ -238,18 +270,23 @@ def main() -> None:
         tempfile.TemporaryFile(dir=checkpoint.parent).close()  # better refused now than in hours
         if checkpoint.exists() and not args.no_resume:
             training.restore(checkpoint)
-            print(f"Resuming {checkpoint} after step {training.step} of {training.steps}")
+            training.say(f"Resuming {checkpoint} after step {training.step} of {training.steps}")
+        if len(set(of_all_ranks(training.step))) > 1:
+            raise ValueError(f"the ranks see different files as {checkpoint}; share its folder")
     except (image_data.DataError, ValueError, OSError) as error:
         parser.exit(2, f"{parser.prog}: error: {error}\n")
 
-    print(f"ResNet-50 on {name}, in {args.mode} mode", flush=True)
+    ranks = f", on {training.ranks} ranks" if training.ranks > 1 else ""
+    training.say(f"ResNet-50 on {name}, in {args.mode} mode{ranks}")
     train(training, checkpoint, args.save_minutes)
+    if not training.is_first_rank:
+        return
 
     network = training.network.set_train(False)
     if recipe.amp_level != "O0":
         network.to_float(ms.float32)  # as the exported files compute
     test_data = batches_of(test_split, recipe, is_training=False)
-    tested, seen = len(test_split.labels), training.steps * recipe.batch_size
+    tested, seen = len(test_split.labels), training.steps * recipe.batch_size * training.ranks
     score = count_correct(network, test_data) / tested
     print(f"Accuracy: {score:.1%} on {tested} test images, after training on {seen}")
 

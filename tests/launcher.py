@@ -10,11 +10,11 @@ ROOT = Path(__file__).parents[1]
 PACKAGE_PARENT = str(Path(find_spec("trivet").origin).parents[1])
 
 
-def python(*arguments, env=None, **options):
+def python(*arguments, env=None, prefix=(), **options):
     environment = os.environ | (env or {})
     path = [environment.get("PYTHONPATH"), PACKAGE_PARENT]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
-    command = [sys.executable, *map(str, arguments)]
+    command = list(map(str, [*prefix, sys.executable, *arguments]))
     options = {"capture_output": True, "text": True, "timeout": 300} | options
     return subprocess.run(command, env=environment, **options)
 

@@ -43,7 +43,11 @@ find_missing_packages() {
       prefer zlib1g-dev has_header zlib.h
       prefer git has_command git
       ;;
-    lint | test) require libgtest-dev has_header gtest/gtest.h ;;
+    lint) require libgtest-dev has_header gtest/gtest.h ;;
+    test)
+      require libgtest-dev has_header gtest/gtest.h
+      PATH=$PATH:/usr/sbin require iproute2 has_command ip # joins two network namespaces
+      ;;
     fuzz)
       require clang-19 has_command "${CLANG:-clang++-19}"
       require libclang-rt-19-dev has_libfuzzer

@@ -9,6 +9,7 @@ import signal
 
 import numpy as np
 import pytest
+import ranks
 from launcher import ROOT, command, output_of
 
 from trivet.compat import mindspore as ms
@@ -97,11 +98,11 @@ runpy.run_path(script, run_name="__main__")
 """
 
 
-def demo(folder, *flags, launcher=()):
+def demo(folder, *flags, launcher=(), env=None, **options):
     """Runs in `folder`, on the data there."""
     path = f"{ROOT / 'build/bin'}{os.pathsep}{os.environ['PATH']}"
     arguments = [*launcher, DEMO, "--data", ".", *SMALL.split(), *flags]
-    return command("run", *arguments, cwd=folder, env={"PATH": path})
+    return command("run", *arguments, cwd=folder, env={"PATH": path} | (env or {}), **options)
 
 
 def saved(folder):
@@ -154,6 +155,46 @@ def test_a_terminated_run_resumes_exactly(finished, tmp_path):
     check_the_whole_job(resumed)
     assert "after step 3 of 6" in resumed.stdout
     np.testing.assert_equal(saved(tmp_path), saved(finished))
+
+
+TWO_RANKS = ["--nproc", "2"]
+
+
+@pytest.fixture(scope="module")
+def finished_on_two_ranks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ranks")
+    write_binary(folder)
+    check_the_whole_job(demo(folder, "--batch-size", "2", launcher=TWO_RANKS))
+    return folder
+
+
+@pytest.mark.parametrize(("number", "step"), [("SIGTERM", 3), ("SIGKILL", 2)])
+def test_two_ranks_resume_exactly(finished_on_two_ranks, tmp_path, number, step):
+    write_binary(tmp_path)
+    one_stops = TERMINATED.replace("SIGTERM", number).replace("== 3", "== 3 and bar.disable")
+    flags = ["--batch-size", "2", "--save-minutes", "0"]
+    stopped = demo(tmp_path, *flags, launcher=[*TWO_RANKS, "-c", one_stops])
+    assert stopped.returncode == 128 + getattr(signal, number), stopped.stderr
+    assert "a run with 2 ranks, not 1" in demo(tmp_path, *flags).stderr
+    resumed = demo(tmp_path, *flags, launcher=TWO_RANKS)
+    check_the_whole_job(resumed)
+    assert f"after step {step} of 6" in resumed.stdout
+    np.testing.assert_equal(saved(tmp_path), saved(finished_on_two_ranks))
+
+
+def test_two_ranks_on_two_hosts(finished_on_two_ranks, tmp_path):
+    def start(rank, variables):
+        variables["UCX_TLS"] = "tcp,self"  # or UCX would find that the hosts share their memory
+        return demo(tmp_path, "--batch-size", "2", env=variables, prefix=hosts[rank].prefix)
+
+    write_binary(tmp_path)
+    with ranks.two_hosts() as hosts:
+        first, second = ranks.side_by_side(start, 2, "10.0.0.1")
+        received = hosts[0].bytes_received()
+    check_the_whole_job(first)
+    assert (second.returncode, second.stdout, second.stderr) == (0, "", "")
+    np.testing.assert_equal(values := saved(tmp_path), saved(finished_on_two_ranks))
+    assert received > 6 * sum(each.nbytes for name, each in values.items() if "moments" in name)
 
 
 @pytest.mark.parametrize(

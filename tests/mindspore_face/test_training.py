@@ -86,7 +86,7 @@ def test_one_process_is_the_whole_group():
     found, expected = (kind(3).set_train()(x) for kind in (nn.SyncBatchNorm, nn.BatchNorm1d))
     np.testing.assert_array_equal(found.asnumpy(), expected.asnumpy())
     assert nn.DistributedGradReducer([], True, 1)((x,))[0] is x
-    with pytest.raises(NotImplementedError, match="degree=8"):
+    with pytest.raises(ValueError, match="degree=8"):
         nn.DistributedGradReducer([], True, 8)
 
 

@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from .. import _C
 from .._tensor import Tensor
+
+
+class _OutermostPass(threading.local):
+    callbacks: list[Callable[[], None]] | None = None  # None outside `backward`
+
+
+_outermost = _OutermostPass()
+
+
+def call_after_backward(callback: Callable[[], None]) -> None:
+    """For a hook. The call comes when the outermost pass has ended, unless that has failed."""
+    if _outermost.callbacks is None:
+        raise RuntimeError("a callback can be queued only during backward()")
+    _outermost.callbacks.append(callback)
 
 
 def as_tuple(tensors: Any) -> tuple[Any, ...]:
@@ -42,7 +57,15 @@ def backward(
     if grad_tensors is not None and grad_variables is not None:
         raise RuntimeError("backward: grad_variables is the old name of grad_tensors; give one")
     roots, gradients = as_tuple(tensors), as_tuple(grad_tensors) or as_tuple(grad_variables)
-    _C.run_backward(roots, gradients, wanted, *_modes(retain_graph, create_graph))
+    outer = _outermost.callbacks
+    callbacks: list[Callable[[], None]] = []
+    _outermost.callbacks = callbacks if outer is None else outer
+    try:
+        _C.run_backward(roots, gradients, wanted, *_modes(retain_graph, create_graph))
+    finally:
+        _outermost.callbacks = outer
+    for callback in callbacks:
+        callback()
 
 
 def grad(

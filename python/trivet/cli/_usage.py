@@ -15,7 +15,7 @@ CHIPS = ("Ascend910A", "Ascend910B4", "Ascend310P3")
 # Each command's module, with its arguments and what it does.
 COMMANDS = {
     "run": (
-        "[--device D] [--mode M] [--simulate CHIP] [--strict] [--profile FILE]\n"
+        "[--device D] [--mode M] [--simulate CHIP] [--strict] [--profile FILE] [--nproc N]\n"
         "                  (script.py | -m module | -c code) [args ...]",
         "runs a PyTorch program unchanged: `import torch` gives Trivet, in child processes too",
     ),
@@ -49,6 +49,7 @@ options of `run`, under which arguments, streams and the exit status are as unde
               simulate the device "npu": {", ".join(CHIPS)}
   --profile FILE
               write a trace for Perfetto when the program ends, and list its slowest ops
+  --nproc N   run N ranks of a data-parallel job, with the variables that torchrun sets
   --strict    make it an error if an op on an accelerator would have to run on the host
 
 options of `check`, which fails if a call diverges from the CPU's result or makes a NaN:

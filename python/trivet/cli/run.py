@@ -1,4 +1,4 @@
-"""`trivet run`: replaces itself with a fresh interpreter.
+"""`trivet run`: replaces itself with a fresh interpreter, or starts one for each rank.
 
 So the program sees nothing of the launcher but its environment, from which compat/startup installs
 the import finder.
@@ -10,10 +10,13 @@ from typing import NoReturn
 
 import trivet
 
+from .. import _launchers
 from ..compat import finder, startup
+from . import _ranks
 from ._usage import CHIPS, answer_option, fail
 
 SIMULATE_VARIABLE = "TRIVET_SIMULATE"
+RANKS_VARIABLE = "LOCAL_WORLD_SIZE"
 
 
 def check_device(name: str) -> None:
@@ -43,6 +46,13 @@ def check_chip(name: str) -> None:
         fail(f"unknown chip {name!r}; the chips are {', '.join(CHIPS)}")
 
 
+def check_rank_count(text: str) -> None:
+    if not text.isdecimal() or int(text) == 0:
+        fail(f"--nproc needs a positive whole number, got {text!r}")
+    if (launched := _launchers.place()) and launched.size > 1:
+        fail(f"mpirun or srun has started {launched.size} ranks already, so leave out --nproc")
+
+
 def check_profile_path(name: str) -> None:
     """Now, since the file is written only when the program ends."""
     place = name if os.path.exists(name) else os.path.dirname(name) or "."
@@ -54,6 +64,7 @@ def check_profile_path(name: str) -> None:
 OPTIONS = {
     "--device": (check_device, finder.DEVICE_VARIABLE, "cpu"),
     "--mode": (check_mode, finder.MODE_VARIABLE, "graph"),
+    "--nproc": (check_rank_count, RANKS_VARIABLE, "2"),
     "--profile": (check_profile_path, finder.PROFILE_VARIABLE, "trace.json"),
     "--simulate": (check_chip, SIMULATE_VARIABLE, "Ascend910B4"),
 }
@@ -89,7 +100,13 @@ def run(variables: dict[str, str], program: list[str]) -> NoReturn:
         environment[finder.PROFILE_VARIABLE] = f"{os.getpid()}:{os.path.abspath(trace)}"
     path = [os.path.dirname(startup.__file__), environment.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
-    os.execve(sys.executable, [sys.executable, *program], environment)
+
+    def become(rank: dict[str, str]) -> NoReturn:
+        os.execve(sys.executable, [sys.executable, *program], environment | rank)
+
+    if count := variables.get(RANKS_VARIABLE):
+        _ranks.run_ranks(int(count), become)
+    become(_ranks.variables_under_a_launcher())
 
 
 def main(words: list[str]) -> NoReturn:

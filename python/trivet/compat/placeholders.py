@@ -94,8 +94,6 @@ NAMES: dict[str, dict[str, Any]] = {
     "torch.distributed.tensor": _DTENSOR,
     "torch.distributed.tensor._utils": _lacking("compute_local_shape_and_global_offset"),
     "torch.distributed.tensor.placement_types": _DTENSOR,
-    # Libraries ask whether a model is wrapped in it.
-    "torch.nn.parallel": _lacking("DistributedDataParallel"),
     # transformers imports it at once, and uses it only if asked to.
     "torch.nn.attention": {},
     "torch.nn.attention.flex_attention": {

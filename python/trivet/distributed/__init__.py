@@ -1,39 +1,61 @@
-"""A world that is never initialized, which is what a program that runs alone finds in PyTorch."""
+"""Several processes that train together, on MPI."""
 
-from enum import Enum
-from typing import Any, NoReturn
+# ruff: noqa: F401
 
-
-class ReduceOp(Enum):
-    SUM, AVG, PRODUCT, MIN, MAX, BAND, BOR, BXOR = range(8)
-
-
-class ProcessGroup:
-    """For annotations: there is no instance."""
-
-
-class group:
-    WORLD: ProcessGroup | None = None
+from ._collectives import (
+    ReduceOp,
+    all_gather,
+    all_gather_into_tensor,
+    all_reduce,
+    all_to_all,
+    all_to_all_single,
+    barrier,
+    broadcast,
+    gather,
+    monitored_barrier,
+    reduce,
+    reduce_scatter,
+    reduce_scatter_tensor,
+    scatter,
+)
+from ._errors import DistBackendError, DistError, DistNetworkError
+from ._groups import (
+    Backend,
+    GroupMember,
+    ProcessGroup,
+    default_pg_timeout,
+    destroy_process_group,
+    get_backend,
+    get_global_rank,
+    get_group_rank,
+    get_process_group_ranks,
+    get_rank,
+    get_world_size,
+    group,
+    init_process_group,
+    is_backend_available,
+    is_initialized,
+    is_torchelastic_launched,
+    new_group,
+)
+from ._messages import P2POp, batch_isend_irecv, irecv, isend, recv, send
+from ._objects import (
+    all_gather_object,
+    broadcast_object_list,
+    gather_object,
+    recv_object_list,
+    scatter_object_list,
+    send_object_list,
+)
+from ._work import Work
 
 
 def is_available() -> bool:
     return True
 
 
-def is_initialized() -> bool:
+def is_xccl_available() -> bool:
     return False
 
 
-is_gloo_available = is_mpi_available = is_nccl_available = is_xccl_available = is_initialized
-is_torchelastic_launched = is_initialized
-
-
-def _needs_a_group(*args: Any, **kwargs: Any) -> NoReturn:
-    raise ValueError(
-        "Default process group has not been initialized, and Trivet lacks init_process_group"
-    )
-
-
-get_backend = get_process_group_ranks = get_rank = get_world_size = _needs_a_group
-all_gather = all_gather_into_tensor = all_gather_object = all_to_all_single = _needs_a_group
-all_reduce = barrier = broadcast = broadcast_object_list = reduce = _needs_a_group
+is_gloo_available = is_hccl_available = is_mpi_available = is_nccl_available = is_available

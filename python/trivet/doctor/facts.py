@@ -19,10 +19,19 @@ from .worker import Worker, WorkerLost
 
 Facts = dict[str, Any]  # each value is a string, a number, a bool, None, or more of these
 
-_PACKAGES = ["numpy", "safetensors", "tqdm", "pillow", "torchvision", "transformers"]
+_PACKAGES = [
+    "numpy",
+    "safetensors",
+    "tqdm",
+    "pillow",
+    "torchvision",
+    "transformers",
+    "mpi4py",
+    "mpich",
+]
 _VARIABLES = re.compile(
     r"(TRIVET|ASCEND|ACL|HCCL|MS|TORCH|PYTORCH|CUDA|CUDNN|CUBLAS|NVIDIA|NCCL|OCL|OPENCL|POCL"
-    r"|OMP|MKL|OPENBLAS|LD|MALLOC|LC|HF|MASTER)_.*|PYTHON.*|(?i:(http|https|all|no)_proxy)"
+    r"|OMP|MKL|OPENBLAS|LD|MALLOC|LC|HF|MASTER|MPIR|UCX|FI)_.*|PYTHON.*|(?i:(http|https|all|no)_proxy)"
     r"|PATH|HOME|TMPDIR|LANG|GLIBC_TUNABLES|XDG_CACHE_HOME|VIRTUAL_ENV|CONDA_PREFIX"
     r"|RANK|LOCAL_RANK|WORLD_SIZE|RANK_ID|RANK_SIZE|RANK_TABLE_FILE|DEVICE_ID"
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import multiprocessing
+import sys
 import tempfile
 import traceback
 from collections.abc import Callable
@@ -53,7 +54,8 @@ def _run(function: Callable[..., Any], index: int, args: tuple[Any, ...], report
     try:
         with contextlib.suppress(KeyboardInterrupt):  # the parent gets it too, and reports it
             function(index, *args)
-    except Exception:
+    except Exception as error:
+        sys.last_value = error  # as for any uncaught exception; it tells a rank that it has failed
         report.write_text(traceback.format_exc(), errors="backslashreplace")
         raise SystemExit(1) from None
 

@@ -255,5 +255,5 @@ def test_misuse(misuse):
 
 
 def test_distributed_sampler_needs_its_rank():
-    with pytest.raises(RuntimeError, match="pass num_replicas and rank"):
+    with pytest.raises(ValueError, match="process group has not been initialized"):
         trivet.utils.data.DistributedSampler([1])

@@ -1,10 +1,11 @@
-"""The options for parallel training, which scripts set even when they run on one device."""
+"""The options for parallel training. Of the ways to split a job, Trivet has data parallelism."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from ... import _lazy
+from .communication import management
 
 
 class ParallelMode:
@@ -17,27 +18,40 @@ class ParallelMode:
 
 _DEFAULTS = {
     "parallel_mode": ParallelMode.STAND_ALONE,
-    "device_num": 1,
-    "global_rank": 0,
     "gradients_mean": False,
+    "parameter_broadcast": False,
     "pipeline_stages": 1,
 }
 _settings: dict[str, Any] = dict(_DEFAULTS)
 
 
 def set_auto_parallel_context(**options: Any) -> None:
-    """On one device every mode computes the same, and more devices are refused."""
-    if options.get("device_num", 1) != 1:
-        raise NotImplementedError(
-            f"Trivet runs a MindSpore program on one device, got device_num={options['device_num']}"
+    """On one device every mode computes the same."""
+    size, mode = management._size_of_the_job(), options.get("parallel_mode")
+    if options.get("device_num", size) not in (1, size):
+        raise ValueError(
+            f"device_num is {options['device_num']}, but the job has {size} of them; start it "
+            f"with `trivet run --nproc {options['device_num']}`"
         )
+    if size > 1 and mode not in (None, ParallelMode.STAND_ALONE, ParallelMode.DATA_PARALLEL):
+        raise NotImplementedError(f"on several devices, Trivet has only data_parallel, got {mode}")
     _settings.update(options)
 
 
 def get_auto_parallel_context(attr_key: str) -> Any:
-    if attr_key not in _settings:
+    place = {"device_num": management.get_group_size(), "global_rank": management.get_rank()}
+    if attr_key not in (known := place | _settings):
         raise ValueError(f"the parallel context has no option {attr_key!r}")
-    return _settings[attr_key]
+    return known[attr_key]
+
+
+def _is_data_parallel() -> bool:
+    """Whether training cells combine their gradients with those of other ranks."""
+    if _settings["parallel_mode"] != ParallelMode.DATA_PARALLEL:
+        return False
+    if management._size_of_the_job() != management.get_group_size():
+        raise RuntimeError("data_parallel: call mindspore.communication.init() first")
+    return management.get_group_size() > 1
 
 
 def reset_auto_parallel_context() -> None:
@@ -46,7 +60,7 @@ def reset_auto_parallel_context() -> None:
 
 
 def set_algo_parameters(**options: Any) -> None:
-    """They steer the search for a way to split a model, which one device has no need of."""
+    """They steer the search for a way to split a model, which Trivet never does."""
 
 
 __getattr__ = _lazy.importer(__name__, {})

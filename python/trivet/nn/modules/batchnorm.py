@@ -91,9 +91,14 @@ class _BatchNorm(_NormBase):
             count.add_(1)
             if momentum is None:  # the plain average of all batches so far
                 momentum = 1 / trivet._C.read_for_op("batch_norm", int, count)
+        return self._normalize(input, mean, variance, momentum or 0.0)
+
+    def _normalize(
+        self, input: Tensor, mean: Tensor | None, variance: Tensor | None, momentum: float
+    ) -> Tensor:
         uses_batch = self.training or mean is None
         return F.batch_norm(
-            input, mean, variance, self.weight, self.bias, uses_batch, momentum or 0.0, self.eps
+            input, mean, variance, self.weight, self.bias, uses_batch, momentum, self.eps
         )
 
 
@@ -110,7 +115,7 @@ class BatchNorm3d(_BatchNorm):
 
 
 class SyncBatchNorm(_BatchNorm):
-    """Batch norm for inputs of any rank. In one process there is nothing to synchronize."""
+    """Batch norm for inputs of any rank, which trains on the batches of all processes."""
 
     def __init__(
         self,
@@ -129,6 +134,16 @@ class SyncBatchNorm(_BatchNorm):
             num_features, eps, momentum, affine, track_running_stats, device, dtype, bias=bias
         )
         self.process_group = process_group
+
+    def _normalize(
+        self, input: Tensor, mean: Tensor | None, variance: Tensor | None, momentum: float
+    ) -> Tensor:
+        from ...distributed._batch_norm import batch_norm, shared_group
+
+        if self.training and (group := shared_group(self.process_group)):
+            state = mean, variance, self.weight, self.bias
+            return batch_norm(input, *state, momentum, self.eps, group)
+        return super()._normalize(input, mean, variance, momentum)
 
     @classmethod
     def convert_sync_batchnorm(cls, module: Module, process_group: Any = None) -> Module:

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sized
 from itertools import cycle, islice
 
+import trivet
 from trivet import Generator
 
 from .sampler import Sampler, batch_count, permutation
@@ -23,8 +24,8 @@ class DistributedSampler(Sampler[int]):
         seed: int = 0,
         drop_last: bool = False,
     ) -> None:
-        if num_replicas is None or rank is None:
-            raise RuntimeError("there is no process group to ask: pass num_replicas and rank")
+        num_replicas = trivet.distributed.get_world_size() if num_replicas is None else num_replicas
+        rank = trivet.distributed.get_rank() if rank is None else rank
         if not 0 <= rank < num_replicas:
             raise ValueError(f"rank must be in [0, {num_replicas - 1}], got {rank}")
         self.dataset = dataset

@@ -15,6 +15,7 @@ import numpy
 Key = tuple[int, ...]
 
 seed: int | None = None
+key_of_the_job: int | None = None  # that its ranks share
 _outside_pipelines = random.Random()
 
 
@@ -26,6 +27,11 @@ def set_seed(new_seed: int) -> None:
 
 def new_key() -> Key:
     return (random.SystemRandom().getrandbits(32) if seed is None else seed % 2**32,)
+
+
+def key_for_iterator(number: int) -> Key:
+    """Without a seed too, all ranks shuffle alike, so that their shards are disjoint."""
+    return (key_of_the_job, number) if seed is None and key_of_the_job is not None else new_key()
 
 
 class Pass(NamedTuple):

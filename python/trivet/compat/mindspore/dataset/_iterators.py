@@ -23,7 +23,8 @@ class TupleIterator:
             _checks.whole(num_epochs, "num_epochs")
         self._dataset, self._num_epochs, self._output_numpy = dataset, num_epochs, output_numpy
         self._epoch, self._skipped = divmod(step, len(dataset)) if step else (0, 0)
-        self._key = _chance.new_key()
+        dataset._iterators_made += 1
+        self._key = _chance.key_for_iterator(dataset._iterators_made)
         self._rows: Iterator[_rows.Row] | None = None
         self._names = dataset.get_col_names()
 

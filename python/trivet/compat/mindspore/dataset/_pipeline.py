@@ -28,6 +28,7 @@ class Dataset:
     """Options for MindSpore's workers and caches are accepted, and change nothing."""
 
     _init_step = 0
+    _iterators_made = 0
 
     def __init__(self, *children: Dataset) -> None:
         self.children = children

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from .. import _checks, nn
+from .. import _checks, nn, parallel
 from . import amp, callback
 from .callback._callback import CallbackParameters
 from .metrics import Loss, get_metrics
@@ -173,8 +173,8 @@ class Model:
             "loss_fn": self._loss_fn,
             "optimizer": self._optimizer,
             "dataset_sink_mode": False,
-            "parallel_mode": "stand_alone",
-            "device_number": 1,
+            "parallel_mode": parallel.get_auto_parallel_context("parallel_mode"),
+            "device_number": parallel.get_auto_parallel_context("device_num"),
         }
 
     def _train_epoch(self, run: _Run, batches: Any, valid_dataset: Any) -> None:

@@ -9,6 +9,8 @@ from trivet import _C
 
 from ... import _checks
 from ...common.dtype import float32
+from ...common.tensor import through_plain_tensors
+from ...communication import management
 from ..cell import Cell
 from ._support import new_parameter
 
@@ -74,12 +76,30 @@ class BatchNorm2d(_BatchNorm):
 
 
 class SyncBatchNorm(_BatchNorm):
-    """There is one process, so its batch is the whole batch."""
+    """Trains on the batches of all ranks, or of those in this rank's list of `process_groups`."""
 
     _ranks = (2, 3, 4, 5)
 
     def __init__(self, *args: Any, process_groups: Any = None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self._group: str | None = None
+        if process_groups is not None and management.get_group_size() > 1:
+            ranks = sorted(rank for group in process_groups for rank in group)
+            if ranks != list(range(management.get_group_size())):
+                raise ValueError(f"process_groups must name each rank once, got {process_groups}")
+            own = next(group for group in process_groups if management.get_rank() in group)
+            self._group = f"SyncBatchNorm {sorted(own)}"
+            if self._group not in management._groups:
+                management.create_group(self._group, own)
+
+    def construct(self, x: Any) -> Any:
+        forced, group = self.use_batch_statistics, management._group_named(self._group)
+        if not (group and (self.training if forced is None else forced)):
+            return super().construct(x)
+        from trivet.distributed._batch_norm import batch_norm
+
+        state = self._state_for(x)
+        return through_plain_tensors(batch_norm)(x, *state, self.momentum, self.eps, group)
 
 
 class BatchNorm3d(Cell):

@@ -6,11 +6,12 @@ from typing import Any
 
 import trivet
 
-from ... import ops
+from ... import ops, parallel
 from ...common.dtype import float32
 from .._calling import cast_floats
 from ..cell import Cell
 from ..layer.basic import Identity
+from .grad_reducer import DistributedGradReducer
 
 
 class WithLossCell(Cell):
@@ -53,10 +54,17 @@ class TrainOneStepCell(Cell):
         self.network, self.optimizer = network, optimizer
         self.weights = optimizer.parameters
         self.sens, self.return_grad = 1.0 if sens is None else sens, return_grad
-        self.grad_reducer = Identity()
+        self.reducer_flag = parallel._is_data_parallel()
+        self.grad_reducer = (
+            DistributedGradReducer(self.weights) if self.reducer_flag else Identity()
+        )
+        if self.reducer_flag and parallel.get_auto_parallel_context("parameter_broadcast"):
+            from trivet.distributed._replicas import copy_from_first_rank
+
+            state = list(network.get_parameters())
+            copy_from_first_rank("parameter_broadcast", state, trivet.distributed.group.WORLD)
         # For subclasses that write their own step.
         self.grad = ops.GradOperation(get_by_list=True, sens_param=True)
-        self.reducer_flag = False
 
     def _loss_and_gradients(self, inputs: tuple[Any, ...], scale: Any) -> tuple[Any, Any]:
         def forward() -> tuple[Any, Any]:

@@ -7,6 +7,7 @@ from trivet import _lazy
 from .. import _arrays, _creation, _gradients, _indexing, _layers, _math, _reductions, composite
 from ..primitive import Primitive, PrimitiveWithCheck, PrimitiveWithInfer, _class_for, constexpr
 from .array_ops import *
+from .comm_ops import *
 from .math_ops import *
 from .nn_ops import *
 
