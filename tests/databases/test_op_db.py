@@ -30,10 +30,14 @@ with importing_a_database():
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
+SEED = 0
 GAPS = Gaps(Path(__file__).with_name("op_db_gaps.txt"))
-# How many samples of each entry a form takes, unless the run is a long one.
-DTYPE_FORMS = {"float32": 8, "float64": 3, "int64": 3, "bool": 2, "bfloat16": 3, "complex64": 3}
-SAMPLES = DTYPE_FORMS | {"graph": 2, "variants": 2}
+# How many samples of an entry each form takes, unless the run is a long one. The forms that are no
+# dtype use the samples of one: `graph` and `variants` the first, and `second`, which compares
+# second derivatives, float64.
+SAMPLES = {"float32": 6, "graph": 2, "variants": 1, "float64": 2, "second": 1}
+SAMPLES |= {"int64": 2, "bool": 2, "bfloat16": 2, "complex64": 2}
+DTYPES = [form for form in SAMPLES if form not in ("graph", "variants", "second")]
 
 
 def magnitudes(results):
@@ -75,8 +79,18 @@ def is_public(op):
 
 
 def forms_of(op):
-    dtypes = [name for name in DTYPE_FORMS if op.supports_dtype(getattr(torch, name), "cpu")]
-    return dtypes + ["graph", "variants"] * bool(dtypes)
+    """Each form of the entry, with the dtype of its samples."""
+    dtypes = {x: getattr(torch, x) for x in DTYPES if op.supports_dtype(getattr(torch, x), "cpu")}
+    forms = dtypes | dict.fromkeys(
+        ["graph", "variants"] * bool(dtypes), next(iter(dtypes.values()), None)
+    )
+    if op.supports_gradgrad and is_differentiable(op, torch.float64):
+        forms["second"] = torch.float64
+    return {form: forms[form] for form in SAMPLES if form in forms}
+
+
+def is_differentiable(op, dtype):
+    return op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
 
 
 def named(module, name):
@@ -101,38 +115,46 @@ def function_of(module, op):
     )
 
 
-def answers(module, op, sample, function=None, dtypes=None):
-    """The results, and then the gradient of a weighted sum of them for each leaf."""
+def gradients(module, results, leaves, create_graph):
+    """Of a weighted sum of the results."""
+    outputs = [x for x in results if getattr(x, "requires_grad", False)]
+    found = [None] * len(leaves)
+    if outputs:
+        weights = [weights_like(module, x) for x in outputs]
+        options = {"allow_unused": True, "create_graph": create_graph}
+        found = module.autograd.grad(outputs, leaves, weights, **options)
+    return [module.zeros_like(x) if g is None else g for x, g in zip(leaves, found, strict=True)]
+
+
+def answers(module, op, sample, make_function, order, dtypes=None):
+    """The results, and then their derivatives up to `order`."""
     carry = Carrier(module, dtypes)
     args, kwargs = carry(((sample.input, *sample.args), sample.kwargs))
-    results = (function or function_of(module, op))(*args, **kwargs)
-    results = flatten(UNIQUE_PART.get(op.name, lambda same: same)(results))
-    outputs = [x for x in results if getattr(x, "requires_grad", False)]
-    gradients = [None] * len(carry.leaves)
-    if outputs and carry.leaves:
-        weights = [weights_like(module, x) for x in outputs]
-        gradients = module.autograd.grad(outputs, carry.leaves, weights, allow_unused=True)
-    pairs = zip(carry.leaves, gradients, strict=True)
-    return results + [module.zeros_like(x) if grad is None else grad for x, grad in pairs]
+    for leaf in carry.leaves:
+        leaf.requires_grad_(order > 0)
+    results = make_function(module)(*args, **kwargs)
+    results = latest = flatten(UNIQUE_PART.get(op.name, lambda same: same)(results))
+    for degree in range(1, order + 1 if carry.leaves else 0):
+        latest = gradients(module, latest, carry.leaves, create_graph=degree < order)
+        results = results + latest
+    return results
 
 
-def check_sample(op, sample, make_function=None, run=answers):
-    """`make_function` takes a framework, and gives what is called in place of the entry's own."""
-
-    def answers_of(module, run=answers, **options):
-        return run(module, op, sample, make_function and make_function(module), **options)
-
+def check_sample(op, form, sample, make_function):
+    """`make_function` takes a framework. Tells whether PyTorch had an answer to compare with."""
+    call = op, sample, make_function, {"variants": 0, "second": 2}.get(form, 1)
     state = torch.get_rng_state()
     try:
-        want = answers_of(torch)
+        want = answers(torch, *call)
     except Exception:
-        return  # such as a gradient that PyTorch lacks for this dtype
+        return False  # such as an in-place form whose result does not fit its input
     has_values = torch.equal(state, torch.get_rng_state()) and "empty" not in op.name
-    got = answers_of(trivet, run)
+    got = (trivet.compile(answers) if form == "graph" else answers)(trivet, *call)
     assert list(map(description, got)) == list(map(description, want))
-    exact = functools.cache(lambda: answers_of(torch, dtypes=WIDER))
+    exact = functools.cache(lambda: answers(torch, *call, dtypes=WIDER))
     for i, (own, peer) in enumerate(zip(got, want, strict=True) if has_values else ()):
         assert_close(own, peer, lambda i=i: exact()[i])
+    return True
 
 
 def variants_of(op):
@@ -160,31 +182,30 @@ def variants_of(op):
 
 
 @functools.lru_cache(maxsize=1)
-def samples_of(name, dtype, requires_grad):
+def samples_of(name, dtype):
     op = ENTRIES[name]
-    torch.manual_seed(0)
-    np.random.seed(0)
-    return list(op.sample_inputs_func(op, "cpu", dtype, requires_grad))
+    torch.manual_seed(SEED)
+    np.random.seed(SEED)
+    return list(op.sample_inputs_func(op, "cpu", dtype, is_differentiable(op, dtype)))
 
 
 def check_form(op, form):
-    dtype = getattr(torch, form if form in DTYPE_FORMS else forms_of(op)[0])
-    is_differentiable = op.supports_autograd and dtype in op.supported_backward_dtypes("cpu")
-    samples = samples_of(op.full_name, dtype, is_differentiable and form != "variants")
+    samples = samples_of(op.full_name, forms_of(op)[form])
     if (op.full_name, form) not in GAPS:
         samples = spread_subset(samples, SAMPLES[form])
-    functions = variants_of(op) if form == "variants" else [None]
-    run = trivet.compile(answers) if form == "graph" else answers
+    functions = variants_of(op) if form == "variants" else [lambda module: function_of(module, op)]
+    compared = 0
     for make_function, sample in itertools.product(functions, samples):
         try:
-            check_sample(op, sample, make_function, run)
+            compared += check_sample(op, form, sample, make_function)
         except Exception as error:
             raise AssertionError(f"{error!r} for {sample.summary()}") from error
+    assert compared or form == "variants", "PyTorch refused every sample"
 
 
 def errors_of(op):
     """Each is a case of its own in the list of gaps."""
-    torch.manual_seed(0)
+    torch.manual_seed(SEED)
     return {f"error{i}": x.sample_input for i, x in enumerate(op.error_inputs_func(op, "cpu"))}
 
 

@@ -59,6 +59,8 @@ CASES = [
             "fmin",
         ],
     ),
+    op(lambda t, a, b: (t.gcd(a, b), a.lcm(b)), ints(9, 5, low=-99, high=99), ints(5)),
+    op(lambda t, a, b: (t.float_power(a, b), a.float_power(2)), positive(N, 5), floats(5)),
     error(lambda t, a, b: a + b, floats(3), floats(2)),
     error(lambda t, a, b: a.add_(b), ints(3), ints(2, 3)),
     error(lambda t, a: a.add_(0.5), ints(3)),

@@ -39,6 +39,12 @@ CASES = [
     op(lambda t, x, y: likelihood(t, x - math.inf, y * 0, ignore_index=0), SCORES, LABELS),
     op(lambda t, x, y: each(t.F.multi_margin_loss, x, y), *FIVE, order=1),
     op(lambda t, x, y, w: t.F.multi_margin_loss(x, y, 2, 0.5, w), *FIVE, WEIGHT, order=1),
+    op(
+        lambda t, x, y: t.F.multilabel_margin_loss(x, y),
+        floats(9, 4),
+        ints(9, 4, low=-1, high=4),
+        order=1,
+    ),
     error(lambda t, x, y: t.F.cross_entropy(x, y + 10), SCORES, LABELS),
     error(lambda t, x, y: t.F.cross_entropy(x, y - 10), *PIXELS),
     error(lambda t, x, y, w: t.F.nll_loss(x, y + 10, w), SCORES, LABELS, WEIGHT),

@@ -18,6 +18,8 @@ CASES = [
     op(lambda t, x: x.unique(dim=-1, **BOTH), ints(2, 20, low=0, high=3)),
     op(lambda t, x: t.unique_consecutive(x, **BOTH), ints(N, 4, low=0, high=2)),
     op(lambda t, x: x.unique_consecutive(dim=1, **BOTH), ints(2, 20, low=0, high=2)),
+    op(lambda t, x, w: x.histogram(4, weight=w), floats(30, grad=False), floats(30, grad=False)),
+    op(lambda t, x: t.histogramdd(x, [2, 3], density=True), floats(30, 2, grad=False)),
     error(lambda t: t.tensor([1, -1]).bincount()),
     error(lambda t: t.tensor([2**63 - 1]).bincount()),
     error(lambda t, x: x.bincount(), floats(2)),

@@ -17,6 +17,8 @@ CASES = [
     op(lambda t: t.linspace(0, 10, 4, dtype=t.int64)),
     op(lambda t: t.logspace(-1, 2, 4, base=2)),
     op(lambda t: (t.eye(3), t.eye(2, 40, dtype=t.bool), t.eye(0), t.eye(2, dtype=t.complex64))),
+    op(lambda t: (t.logspace(-1, 2, 5), t.logspace(0, 3, 4, base=2), t.range(1, 3, 0.5))),
+    op(lambda t: t.empty_permuted((2, 3, 4), (2, 0, 1)).stride()),
     error(lambda t: t.zeros(-1)),
     error(lambda t: t.empty(2**40, 2**40)),
     error(lambda t: t.empty(2**62)),

@@ -14,6 +14,7 @@ CASES = [
     op(lambda t, a, b: t.cdist(a, b, p=1), floats(2, 1, 4, 5), floats(3, 6, 5), order=1),
     op(lambda t, a, b: t.cdist(a, b, p=3), floats(4, 5), floats(6, 5), order=1),
     op(lambda t, a, b: t.cdist(a, b, p=math.inf), floats(4, 5), floats(6, 5), order=1),
+    op(lambda t, x: (t.pdist(x), t.F.pdist(x, 1)), floats(4, 5), order=1),
     error(lambda t, a: t.cross(a, a), floats(2, 4)),
     error(lambda t, a: t.cross(a, a, dim=0), floats(2, 3)),
     error(lambda t, a: t.cross(a, a, dim=2), floats(2, 3)),

@@ -9,6 +9,7 @@ CASES = [
     op(lambda t, x, m: t.masked_select(x, m), floats(N, 1), bools(2, 1, 4)),
     op(lambda t, x, m, s: x.masked_scatter(m, s), floats(N, 4), bools(4), floats(N, 5)),
     op(lambda t, x, m, s: x.clone().masked_scatter_(m, s), floats(N, 4), bools(N, 4), floats(4, N)),
+    op(lambda t, m: [m.nonzero_static(size=n, fill_value=7) for n in (2, 20)], bools(3, 4)),
     error(lambda t, x: x.to("meta").nonzero(), floats(3)),
     error(lambda t, x: x.masked_select(x), floats(3)),
     error(lambda t, x, m: x.masked_select(m), floats(3), bools(2)),

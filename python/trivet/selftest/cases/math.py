@@ -35,6 +35,11 @@ CASES = [
     op(lambda t: t.xlogy(t.tensor([0.0, 0.0, 1.0]), t.tensor([0.0, t.nan, 0.0]))),
     op(lambda t, a, b: t.logaddexp(a * 50, b), floats(N, 5), floats(5)),
     op(lambda t: t.logaddexp(t.tensor([-t.inf, t.inf, 0]), t.tensor([-t.inf, t.inf, -t.inf]))),
+    op(lambda t, a, b: t.logaddexp2(a * 50, b), floats(N, 5), floats(5)),
+    op(lambda t, a, b: t.heaviside(a, b), ints(N, 5, low=-1, high=2), ints(5)),
+    op(lambda t, x, n: t.ldexp(x, n), floats(N, 5, grad=False), ints(5)),
+    op(lambda t, x: (x * 99).frexp(), floats(N)),
+    op(lambda t, a, b: (t.nextafter(a, b) - a).sign(), floats(9, grad=False), floats(grad=False)),
     error(lambda t, x: x.sqrt_(), ints(3)),
     error(lambda t, x: x.frac(), ints(3)),
 ]

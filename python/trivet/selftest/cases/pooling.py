@@ -54,6 +54,11 @@ CASES = [
     op(lambda t, x: t.F.adaptive_max_pool1d(x, 5, return_indices=True), SIGNAL),
     op(lambda t, x: [t.F.adaptive_max_pool2d(x, size, True) for size in (1, (4, 11))], IMAGE),
     op(lambda t, x: t.F.adaptive_max_pool3d(x, 3), VOLUME),
+    op(
+        lambda t, x, u: t.F.fractional_max_pool2d(x, 2, (3, 4), None, True, u),
+        floats(2, 3, 7, 9),
+        floats(2, 3, 2, low=0, high=1, grad=False),
+    ),
     error(lambda t, x: t.F.max_pool2d(x, 2), floats(4, 4)),
     error(lambda t, x: t.F.max_pool2d(x, 2), floats(1, 0, 4, 4)),
     error(lambda t, x: t.F.max_pool2d(x, 2), bools(1, 4, 4)),

@@ -56,6 +56,10 @@ CASES = [
     ),
     op(lambda t, w: (w.multinomial(9, True), w[0].multinomial(9, True)), positive(40, 6)),
     op(lambda t, w: w.relu().multinomial(50, replacement=True, generator=seeded(t)), floats(9)),
+    op(
+        lambda t, x, y, z: (x.cauchy_(1, 2).atan(), y.geometric_(0.3), z.log_normal_().log()),
+        *[values(7)] * 3,
+    ),
     error(lambda t: t.rand(2, dtype=t.int64)),
     error(lambda t: t.randn(2, dtype=t.int64)),
     error(lambda t: t.rand(-1)),

@@ -13,6 +13,7 @@ CASES = [
     op(lambda t, x: x.tensor_split([1, 5, 4, 9], 1), floats(N, 7)),
     op(lambda t, x: x.tensor_split(t.tensor([2, 3]), 1), floats(N, 7)),
     op(lambda t, x: (x.hsplit(2), x.vsplit([1])), floats(3, 4)),
+    op(lambda t, x: (x.hsplit(2), x.vsplit([1]), t.dsplit(x, 3)), floats(3, 4, 3)),
     error(lambda t, x: x.split(0), floats(3)),
     error(lambda t, x: x.split([1, 1]), floats(3)),
     error(lambda t, x: x.split([4, -1]), floats(3)),
