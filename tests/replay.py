@@ -61,6 +61,8 @@ class Carrier:
             return self.module.device(str(value))
         if isinstance(value, torch.Size):
             return self.module.Size(value)
+        if isinstance(value, torch.nn.PairwiseDistance):
+            return self.module.nn.PairwiseDistance(value.norm, value.eps, value.keepdim)
         if isinstance(value, dict):
             return {key: self(item) for key, item in value.items()}
         if isinstance(value, (list, tuple)):
@@ -119,6 +121,13 @@ def distance(got, want):
     return worst / np.abs(want[is_finite]).max(initial=1)
 
 
+def worst_pair(got, want):
+    with np.errstate(all="ignore"):
+        is_same = np.isclose(got, want, rtol=0, atol=0, equal_nan=True)
+        at = np.unravel_index(np.where(is_same, 0, np.abs(got - want)).argmax(), got.shape)
+    return f"{got[at]} at {list(map(int, at))} of {list(got.shape)}, expected {want[at]}"
+
+
 def assert_close(got, want, exact):
     """Where PyTorch's rounding errors are above the tolerance, Trivet's may be of their size."""
     if not isinstance(want, torch.Tensor):
@@ -128,7 +137,7 @@ def assert_close(got, want, exact):
     elif distance(got, want) > (tolerance := TOLERANCES[dtype_name(want)]):
         truth = exact()
         allowed = tolerance + 4 * np.nan_to_num(distance(want, truth), posinf=0)
-        assert distance(got, truth) <= allowed, f"{to_numpy(got)}\nexpected\n{to_numpy(want)}"
+        assert distance(got, truth) <= allowed, worst_pair(to_numpy(got), to_numpy(want))
 
 
 def assert_refused_alike(call):

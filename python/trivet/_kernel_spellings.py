@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _C
+from ._norm import norm
 from ._python_ops import python_op
 from ._tensor import Tensor
 
@@ -44,6 +45,8 @@ _VIEWS = """alias as_strided detach diagonal expand narrow permute select slice 
 split_with_sizes squeeze t transpose unbind unfold unsqueeze view view_as_complex view_as_real"""
 globals().update({f"{name}_copy": _copying(name) for name in _VIEWS.split()})
 
+as_strided_ = Tensor.as_strided_
+
 # Normalization
 
 
@@ -51,7 +54,7 @@ def _statistics(
     x: Tensor, dims: Sequence[int], eps: float, weight: _Optional
 ) -> tuple[Tensor, ...]:
     """The means and the inverse deviations, with the dims kept."""
-    wide = x.detach().to(_C.promote_types(x.dtype, _C.float32))
+    wide = x.to(_C.promote_types(x.dtype, _C.float32))
     variance, mean = _C.var_mean(wide, dims, correction=0, keepdim=True)
     dtype = x.dtype if weight is None else weight.dtype
     return mean.to(dtype), (variance + eps).rsqrt().to(dtype)
@@ -104,7 +107,7 @@ def native_batch_norm(
     if not training:
         return output, input.new_empty(0), input.new_empty(0)
     return output, *(
-        x.flatten() for x in _statistics(input, [0, *range(2, input.ndim)], eps, weight)
+        x.flatten() for x in _statistics(input.detach(), [0, *range(2, input.ndim)], eps, weight)
     )
 
 
@@ -113,7 +116,7 @@ def native_layer_norm(
     input: Tensor, normalized_shape: Sequence[int], weight: _Optional, bias: _Optional, eps: float
 ) -> tuple[Tensor, ...]:
     output = _ops.layer_norm(input, normalized_shape, weight, bias, eps)
-    return output, *_statistics(input, list(range(-len(normalized_shape), 0)), eps, weight)
+    return output, *_statistics(input.detach(), list(range(-len(normalized_shape), 0)), eps, weight)
 
 
 @python_op
@@ -130,6 +133,16 @@ def native_group_norm(
     output = _ops.group_norm(input.reshape(N, C, HxW), group, weight, bias, eps).view(input.shape)
     statistics = _statistics(input.reshape(N, group, C // group * HxW), [2], eps, weight)
     return output, *(x.squeeze(2) for x in statistics)
+
+
+@python_op
+def frobenius_norm(input: Tensor, dim: Any, keepdim: bool = False) -> Tensor:
+    return _C.norm(input, 2, dim, keepdim)
+
+
+@python_op
+def nuclear_norm(input: Tensor, dim: Any = (0, 1), keepdim: bool = False) -> Tensor:
+    return norm(input, "nuc", dim, keepdim)
 
 
 def norm_except_dim(v: Tensor, pow: int = 2, dim: int = 0) -> Tensor:
@@ -154,6 +167,11 @@ def embedding(
     return _ops.embedding(indices, weight, padding, None, 2, scale_grad_by_freq, sparse)
 
 
+def embedding_renorm_(input: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    _ops.embedding(indices, input.detach(), None, max_norm, norm_type)
+    return input
+
+
 def grid_sampler(
     input: Tensor, grid: Tensor, interpolation_mode: int, padding_mode: int, align_corners: bool
 ) -> Tensor:
@@ -175,12 +193,18 @@ def conv_tbc(input: Tensor, weight: Tensor, bias: Tensor, pad: int = 0) -> Tenso
     return output.permute(2, 0, 1).contiguous()
 
 
-def alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
-    return _ops.alpha_dropout(input, p, train)
+def _dropout(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def dropout(input: Tensor, p: float, train: bool) -> Tensor:
+        return op(input, p, train)
+
+    return dropout
 
 
-def feature_alpha_dropout(input: Tensor, p: float, train: bool) -> Tensor:
-    return _ops.feature_alpha_dropout(input, p, train)
+dropout_ = _dropout(_ops.dropout_)
+alpha_dropout, alpha_dropout_ = _dropout(_ops.alpha_dropout), _dropout(_ops.alpha_dropout_)
+feature_dropout, feature_dropout_ = _dropout(_ops.dropout2d), _dropout(_ops.dropout2d_)
+feature_alpha_dropout = _dropout(_ops.feature_alpha_dropout)
+feature_alpha_dropout_ = _dropout(_ops.feature_alpha_dropout_)
 
 
 def native_dropout(input: Tensor, p: float, train: bool | None) -> tuple[Tensor, Tensor]:
@@ -208,6 +232,21 @@ def binary_cross_entropy_with_logits(
     return _ops.binary_cross_entropy_with_logits(
         input, target, weight, _reduction(reduction), pos_weight
     )
+
+
+def ctc_loss(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Any,
+    target_lengths: Any,
+    blank: int = 0,
+    reduction: int = 1,
+    zero_infinity: bool = False,
+) -> Tensor:
+    from .nn.functional import ctc_loss
+
+    lengths = input_lengths, target_lengths
+    return ctc_loss(log_probs, targets, *lengths, blank, _reduction(reduction), zero_infinity)
 
 
 def kl_div(

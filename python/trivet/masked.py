@@ -199,7 +199,7 @@ def var(
     mask: _Mask = None,
 ) -> Tensor:
     variance = _variance(input, dim, float(_correction(unbiased, correction)), keepdim, mask)
-    return variance.to((dtype or _C.result_type(input, 1.0)).to_real())
+    return variance.to(dtype or _C.result_type(input, 1.0))
 
 
 def std(
@@ -213,7 +213,7 @@ def std(
     mask: _Mask = None,
 ) -> Tensor:
     variance = _variance(input, dim, float(_correction(unbiased, correction)), keepdim, mask)
-    return variance.sqrt().to((dtype or _C.result_type(input, 1.0)).to_real())
+    return variance.sqrt().to(dtype or _C.result_type(input, 1.0))
 
 
 def softmax(input: Tensor, dim: int, *, dtype: _DType = None, mask: _Mask = None) -> Tensor:

@@ -90,11 +90,11 @@ TRIVET_OP(cumulative_trapezoid,
 }
 
 TRIVET_OP(sampled_gradient,
-          "gradient(Tensor input, *, Tensor|Scalar spacing=1, int[1]? dim=None, int edge_order=1) "
-          "-> Tensor[]",
+          "gradient(Tensor input, *, Tensor|Scalar? spacing=None, int[1]? dim=None, "
+          "int edge_order=1) -> Tensor[]",
           function) {
   const Shape dims = chosen_dims(input, dim);
-  return slopes_along(input, std::vector(dims.size(), spacing), dims, edge_order);
+  return slopes_along(input, std::vector(dims.size(), spacing.value_or(1)), dims, edge_order);
 }
 
 TRIVET_OP(sampled_gradient_by_steps,

@@ -342,6 +342,11 @@ TRIVET_OP(batch_norm,
           "Tensor? weight=None, Tensor? bias=None, bool training=False, float momentum=0.1, "
           "float eps=1e-05) -> Tensor",
           functional) {
+  if (input.sizes() == IntList{0}) {  // no samples, which PyTorch takes to have no channels
+    const Tensor samples = view(input, {0, 0});
+    return view(
+        batch_norm(samples, running_mean, running_var, weight, bias, training, momentum, eps), {0});
+  }
   check_has_channels(input);
   TRIVET_CHECK_VALUE(eps > 0 || (eps == 0 && !training),
                      "eps must be positive, or 0 outside training, got {}", eps);

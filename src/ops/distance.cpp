@@ -67,7 +67,9 @@ TRIVET_OP(cosine_embedding_loss,
       "the inputs must be vectors or batches of them, with one dim more than the target, "
       "got sizes {}, {} and {}",
       input1.sizes(), input2.sizes(), target.sizes());
-  const auto dot = [](const Tensor& a, const Tensor& b) { return sum(a * b, IntList{-1}); };
+  const auto dot = [](const Tensor& a, const Tensor& b) {
+    return sum(a * b, IntList{-1}, /*keepdim=*/false, floating_result(promoted_dtype({a, b})));
+  };
   return formula_loss(
       "CosineEmbeddingLoss", kLoss,
       {dot(input1, input2), dot(input1, input1), dot(input2, input2), target, margin},

@@ -49,6 +49,11 @@ TRIVET_OP(embedding_bag,
           "Tensor? per_sample_weights=None, bool include_last_offset=False, int? padding_idx=None) "
           "-> Tensor",
           functional) {
+  if (weight.dtype() == DType::kInt64 && is_floating(input.dtype())) {
+    warn("embedding_bag(weight, input) is deprecated: pass the indices first");
+    return embedding_bag(weight, input, offsets, max_norm, norm_type, scale_grad_by_freq, mode,
+                         sparse, per_sample_weights, include_last_offset, padding_idx);
+  }
   TRIVET_CHECK_VALUE(mode == "sum" || mode == "mean" || mode == "max",
                      "mode must be 'sum', 'mean' or 'max', got '{}'", mode);
   TRIVET_CHECK_IMPLEMENTED(mode == "sum" || !per_sample_weights.defined(),

@@ -227,8 +227,12 @@ TRIVET_OP(
       unfilled({steps}, options, is_real ? default_dtype() : complex_dtype(default_dtype()));
   TRIVET_CHECK(is_real || is_complex(result.dtype()), "complex bounds need a complex dtype, got {}",
                result.dtype());
-  const Tensor exponents = linspace(
-      start, end, steps, {is_real ? DType::kFloat64 : DType::kComplex128, result.device()});
+  const auto bound = [&](const Scalar& x) {
+    return is_inexact(result.dtype()) ? x : Scalar(std::trunc(x.to_double()));
+  };
+  const Tensor exponents =
+      linspace(bound(start), bound(end), steps,
+               {is_real ? DType::kFloat64 : DType::kComplex128, result.device()});
   run_copy(pow(base, exponents).operand(), result.operand());
   return result;
 }

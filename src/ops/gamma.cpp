@@ -169,10 +169,11 @@ TRIVET_POINTWISE_OP(polygamma, "polygamma(int n, Tensor input) -> Tensor", funct
   TRIVET_CHECK(n >= 0, "n must not be negative, got {}", n);
   if (n == 0) return digamma_body(input);
   const double power = static_cast<double>(n) + 1;
-  return pointwise(
-      "Polygamma", kToFloating,
-      [](Value x, Value s, Value factor) { return factor * hurwitz_zeta(s, x); }, input,
-      Unpromoted{power}, Unpromoted{(n % 2 == 1 ? 1 : -1) * std::tgamma(power)});
+  const auto formula = [](Value x, Value s, Value factor) {
+    return factor * fn::with_slope(hurwitz_zeta(s, x), x, -s * hurwitz_zeta(s + 1, x));
+  };
+  return pointwise("Polygamma", kToFloating, formula, input, Unpromoted{power},
+                   Unpromoted{(n % 2 == 1 ? 1 : -1) * std::tgamma(power)});
 }
 
 TRIVET_OP(mvlgamma, "mvlgamma(Tensor input, int p) -> Tensor", function, method, inplace) {

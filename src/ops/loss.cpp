@@ -20,6 +20,10 @@ TensorOrScalar or_one(const Tensor& weight) {
   return weight.defined() ? TensorOrScalar(weight) : 1;
 }
 
+Tensor as_floating(const Tensor& tensor) {
+  return to_dtype(tensor, floating_result(tensor.dtype()));
+}
+
 void warn_if_broadcast(const Tensor& input, const Tensor& target) {
   if (input.sizes() == target.sizes() || input.device().is_meta()) return;
   warn(
@@ -204,7 +208,7 @@ TRIVET_OP(poisson_nll_loss,
     return fn::select(is_log, fn::exp(x) - y * x, x - y * fn::log(x + eps)) +
            fn::select(full && y > 1, stirling, 0);
   });
-  return formula_loss("PoissonNllLoss", kLoss, {input, target, log_input, full, eps},
+  return formula_loss("PoissonNllLoss", kLoss, {as_floating(input), target, log_input, full, eps},
                       parse_reduction(reduction));
 }
 
@@ -243,7 +247,7 @@ TRIVET_OP(margin_ranking_loss,
   TRIVET_CHECK(input1.dim() == input2.dim() && input1.dim() == target.dim(),
                "the inputs and the target must have equal ranks, got sizes {}, {} and {}",
                input1.sizes(), input2.sizes(), target.sizes());
-  return formula_loss("MarginRankingLoss", kLoss, {input1 - input2, target, margin},
+  return formula_loss("MarginRankingLoss", kLoss, {as_floating(input1 - input2), target, margin},
                       parse_reduction(reduction));
 }
 

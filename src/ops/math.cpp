@@ -371,7 +371,13 @@ TRIVET_OP(nextafter, "nextafter(Tensor input, Tensor other) -> Tensor", function
   const Tensor from = where(given == 0, copysign(given, to), given);
   const Tensor from_bits = view_dtype(from, bits);
   const Tensor next = where((from < to) != signbit(from), from_bits + 1, from_bits - 1);
-  return where(isnan(from), from, where((from == to) | isnan(to), to, view_dtype(next, dtype)));
+  const auto choose = [](Value x, Value goal, Value stepped) {
+    const Value moved = fn::select(fn::is_nan(x), x, stepped);
+    return fn::select(x == goal || fn::is_nan(goal), goal, fn::with_slope(moved, x, 1));
+  };
+  return pointwise("Nextafter", kPromote, choose, to_dtype(input, dtype), to,
+                   view_dtype(next, dtype))
+      .evaluate();
 }
 
 }  // namespace trivet

@@ -160,6 +160,13 @@ Tensor scaled(const Tensor& tensor, const Scalar& factor) {
 Tensor multiply_add(const char* op, const Tensor& input, const Factor& a, const Factor& b,
                     const Scalar& beta, const Scalar& alpha) {
   check_addend(input, a.tensor.dtype(), product_sizes(a, b));
+  if (is_half(input.dtype()) && !(alpha.equals(1) && (beta.equals(0) || beta.equals(1)))) {
+    // A half is rounded once, and a product that overflows it may be scaled back into range.
+    check_product(a, b);
+    return type_as(multiply_add(op, to_float(input), {to_float(a.tensor), a.transposed},
+                                {to_float(b.tensor), b.transposed}, beta, alpha),
+                   input);
+  }
   Tensor addend;
   if (!beta.equals(0)) {
     addend = scaled(input, beta);
@@ -239,6 +246,10 @@ TRIVET_OP(
   check_rank(vec1, "vec1", 1);
   check_rank(vec2, "vec2", 1);
   const DType dtype = promoted_dtype({input, vec1, vec2});
+  if (dtype == DType::kBool) {
+    return expand(input * beta.to_bool(), {vec1.numel(), vec2.numel()}) +
+           outer(vec1, vec2) * alpha.to_bool();
+  }
   return addmm(to_dtype(input, dtype), unsqueeze(to_dtype(vec1, dtype), 1),
                unsqueeze(to_dtype(vec2, dtype), 0), beta, alpha);
 }

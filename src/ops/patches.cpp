@@ -5,6 +5,7 @@
 #include "autograd/tape.h"
 #include "kernel/lowering/windows.h"
 #include "kernel/submit.h"
+#include "ops/complex.h"
 #include "ops/copy.h"
 #include "ops/support/checks.h"
 #include "ops/view.h"
@@ -56,6 +57,7 @@ class Columns {
   }
 
   Tensor fold(const Tensor& columns) const {
+    if (is_complex(columns.dtype())) return complex(fold(real(columns)), fold(imag(columns)));
     Tensor image =
         columns.new_empty(join({{columns.size(0), columns.size(1) / taps()}, image_size_}));
     run_copy(summed_windows(as_windows(columns), window_, image.sizes()), image.operand());

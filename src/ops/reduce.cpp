@@ -72,7 +72,12 @@ Tensor product_gradient(const Tensor& input, const Reduction& plan, const Tensor
   const Tensor factors = where(input == 0, 1, input);
   const Tensor zeros_among_others = sum_to_size(is_zero, plan.kept_sizes) - is_zero;
   const Tensor others = product_over(factors, plan.dims, true) / factors;
-  return where(zeros_among_others == 0, reshape(gradient, plan.kept_sizes) * others, 0);
+  const Tensor scaled = reshape(gradient, plan.kept_sizes) * others;
+  if (!Backward::is_differentiable()) return where(zeros_among_others == 0, scaled, 0);
+  // A sole zero among the others still gives this gradient a slope.
+  const Tensor zeros = where(input == 0, input, 0);
+  const Tensor sole_zero = sum_to_size(zeros, plan.kept_sizes) - zeros;
+  return where(zeros_among_others > 1, 0, scaled * where(zeros_among_others == 0, 1, sole_zero));
 }
 
 // A test of truth that `reducer` extends over the dims. uint8 stays uint8, as in PyTorch.
@@ -115,7 +120,7 @@ TRIVET_OP(sum_to_size, "sum_to_size(Tensor input, int[] size) -> Tensor", method
   for (int64_t dim = added; dim < input.dim(); ++dim) {
     if (size[dim - added] != input.size(dim)) dims.push_back(dim);
   }
-  if (dims.empty()) return input;
+  if (dims.empty()) return size.empty() ? to_dtype(input, total_dtype(input, {})) : input;
   Reduction plan(input.sizes(), dims, true);
   plan.result_sizes = size;
   return sum_of(input, plan, total_dtype(input, {}));

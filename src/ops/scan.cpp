@@ -50,16 +50,21 @@ DType total_dtype(const Tensor& input) {
 }
 
 // A factor's gradient is found by dividing it out of the products that follow. For a row's first
-// zero they are formed again without it, and later factors get none.
+// zero they are formed again without it, and later factors get none. The second zero's gradient
+// still has a slope.
 Tensor cumprod_gradient(const Tensor& grad, const Tensor& input, const Tensor& result,
                         int64_t dim) {
   const auto weighted = [&](const Tensor& products) {
     return running_sum(grad * products, dim, grad.dtype(), Direction::kBackward);
   };
   const Tensor is_zero = input == 0;
-  const Tensor is_first_zero = logical_and(is_zero, cumsum(is_zero, dim) == 1);
-  return where(is_first_zero, weighted(cumprod(masked_fill(input, is_first_zero, 1), dim)),
-               weighted(result) / masked_fill(input, is_zero, 1));
+  const Tensor zeros_so_far = cumsum(is_zero, dim);
+  Tensor gradient = weighted(result) / masked_fill(input, is_zero, 1);
+  for (int zero = 1; zero <= (Backward::is_differentiable() ? 2 : 1); ++zero) {
+    const Tensor is_it = logical_and(is_zero, zeros_so_far == zero);
+    gradient = where(is_it, weighted(cumprod(masked_fill(input, is_it, 1), dim)), gradient);
+  }
+  return gradient;
 }
 
 // Each running extreme comes from the latest element that equals it.

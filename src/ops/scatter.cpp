@@ -3,6 +3,8 @@
 
 #include "ops/scatter.inc"
 
+#include <functional>
+
 #include "base/function_ref.h"
 #include "kernel/submit.h"
 #include "ops/arithmetic.h"
@@ -94,20 +96,24 @@ Gradients extreme_gradients(const Tensor& grad, const Tensor& input, const Selec
 }
 
 // Each factor gets the product of the others. Zeros are counted apart, as they cannot be divided
-// out.
+// out, and a sole one among the others is multiplied in again, for the second derivative.
 Gradients product_gradients(const Tensor& grad, const Tensor& input, const Selection& selection,
                             const Tensor& values) {
   const auto is_zero = [](const Tensor& x) { return to_dtype(x == 0, DType::kInt64); };
   const auto or_one = [](const Tensor& x) { return masked_fill(x, x == 0, 1); };
-  const auto gradient = [&](const Tensor& factor, const Tensor& product, const Tensor& zeros) {
-    return masked_fill(product / or_one(factor), zeros > is_zero(factor), 0);
-  };
+  const auto if_zero = [](const Tensor& x) { return masked_fill(x, x != 0, 0); };
   const Tensor zeros = is_zero(input) + spread(is_zero(values), selection, input.sizes());
+  const Tensor sum_of_zeros = if_zero(input) + spread(if_zero(values), selection, input.sizes());
   const Tensor product =
       grad * reduce_into(or_one(input), selection, or_one(values), Reducer::kProduct);
-  return {gradient(input, product, zeros),
-          gradient(values, read_selection("Gather", product, selection),
-                   read_selection("Gather", zeros, selection))};
+  const auto gradient = [&](const Tensor& factor, const auto& at_factors) {
+    const Tensor other_zeros = at_factors(zeros) - is_zero(factor);
+    const Tensor sole_zero = where(other_zeros == 0, 1, at_factors(sum_of_zeros) - if_zero(factor));
+    return masked_fill(at_factors(product) / or_one(factor) * sole_zero, other_zeros > 1, 0);
+  };
+  return {gradient(input, std::identity()), gradient(values, [&](const Tensor& x) {
+            return read_selection("Gather", x, selection);
+          })};
 }
 
 // For the reducers other than the sum, whose gradients depend on the values.

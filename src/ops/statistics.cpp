@@ -192,7 +192,8 @@ TRIVET_OP(
   TRIVET_CHECK(input.dim() <= 2 && input.dtype() != DType::kBool,
                "input must hold numbers in at most 2 dims, got {} of sizes {}", input.dtype(),
                input.sizes());
-  const DType dtype = floating_result(input.dtype());
+  const DType dtype = floating_result(
+      promote_types(input.dtype(), (aweights.defined() ? aweights : input).dtype()));
   const Tensor rows = to_dtype(input.dim() == 2 ? input : reshape(input, {1, input.numel()}),
                                is_half(dtype) ? DType::kFloat32 : dtype);
   const int64_t count = rows.size(1);

@@ -74,8 +74,13 @@ UNIQUE_PART = {
 
 
 def is_public(op):
+    """The others are kernels that only `torch.ops` reaches, and CUDA's."""
     is_private = op.name.startswith("_") and not op.name.startswith("__")
-    return not is_private and not op.name.endswith("_backward") and op.dtypes
+    head = op.name.split(".")[0]
+    is_named = (
+        hasattr(torch, head) or hasattr(torch.Tensor, head) or hasattr(torch.Tensor, f"{head}_")
+    )
+    return is_named and not is_private and head != "torch"
 
 
 def forms_of(op):
@@ -142,18 +147,25 @@ def answers(module, op, sample, make_function, order, dtypes=None):
 
 def check_sample(op, form, sample, make_function):
     """`make_function` takes a framework. Tells whether PyTorch had an answer to compare with."""
-    call = op, sample, make_function, {"variants": 0, "second": 2}.get(form, 1)
     state = torch.get_rng_state()
-    try:
-        want = answers(torch, *call)
-    except Exception:
-        return False  # such as an in-place form whose result does not fit its input
+    # PyTorch lacks some derivatives, and refuses an in-place form whose result does not fit.
+    for order in range({"variants": 0, "second": 2}.get(form, 1), -1, -1):
+        call = op, sample, make_function, order
+        with suppress(Exception):
+            want = answers(torch, *call)
+            break
+    else:
+        return False
     has_values = torch.equal(state, torch.get_rng_state()) and "empty" not in op.name
     got = (trivet.compile(answers) if form == "graph" else answers)(trivet, *call)
-    assert list(map(description, got)) == list(map(description, want))
+    kinds = [list(map(description, side)) for side in (got, want)]
+    assert kinds[0] == kinds[1], f"{kinds[0]}, expected {kinds[1]}"
     exact = functools.cache(lambda: answers(torch, *call, dtypes=WIDER))
     for i, (own, peer) in enumerate(zip(got, want, strict=True) if has_values else ()):
-        assert_close(own, peer, lambda i=i: exact()[i])
+        try:
+            assert_close(own, peer, lambda i=i: exact()[i])
+        except AssertionError as error:
+            raise AssertionError(f"answer {i}: {error}") from None
     return True
 
 
@@ -173,7 +185,7 @@ def variants_of(op):
 
         return call
 
-    names = [op.name, *(alias.name for alias in op.aliases)]
+    names = [op.name, *(alias.name.removeprefix("torch.") for alias in op.aliases)]
     yield from (functools.partial(named, name=name) for name in names[1:])
     methods = [name + suffix for name in names for suffix in ("", "_")]
     yield from (method(name) for name in methods if hasattr(torch.Tensor, name))
@@ -203,15 +215,21 @@ def check_form(op, form):
     assert compared or form == "variants", "PyTorch refused every sample"
 
 
-def errors_of(op):
-    """Each is a case of its own in the list of gaps."""
-    torch.manual_seed(SEED)
-    return {f"error{i}": x.sample_input for i, x in enumerate(op.error_inputs_func(op, "cpu"))}
-
-
 def call_with(op, sample, module):
     args, kwargs = Carrier(module)(((sample.input, *sample.args), sample.kwargs))
     function_of(module, op)(*args, **kwargs)
+
+
+def errors_of(op):
+    """Each is a case of its own in the list of gaps. PyTorch itself accepts a few."""
+    torch.manual_seed(SEED)
+    refused = {}
+    for i, error in enumerate(op.error_inputs_func(op, "cpu")):
+        try:
+            call_with(op, error.sample_input, torch)
+        except Exception:
+            refused[f"error{i}"] = error.sample_input
+    return refused
 
 
 ENTRIES = {op.full_name: op for op in op_db if is_public(op)}

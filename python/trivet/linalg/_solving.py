@@ -19,7 +19,6 @@ from ._support import (
     identity,
     is_vector_for,
     lapack_op,
-    mirror_lower,
     on_host,
     require,
 )
@@ -203,22 +202,23 @@ def det(A: Tensor) -> Tensor:
 
 class LinalgCholeskyEx(Function):
     @staticmethod
-    def forward(ctx: Any, A: Tensor) -> tuple[Tensor, Tensor]:
-        L, info = on_host("cholesky", _routines.cholesky, A)
+    def forward(ctx: Any, A: Tensor, reads_upper: bool) -> tuple[Tensor, Tensor]:
+        L, info = on_host("cholesky", _routines.cholesky, A.mH if reads_upper else A)
         ctx.save_for_backward(L)
         return L, info
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor, _: Any) -> Tensor:
+    def backward(ctx: Any, grad: Tensor, _: Any) -> tuple[Tensor, None]:
         (L,) = ctx.saved_tensors
-        inner = solve_triangular(L.mH, mirror_lower(L.mH @ grad) / 2, upper=True)
-        return solve_triangular(L, inner, upper=False, left=False)
+        lower = (L.mH @ grad).tril()
+        inner = solve_triangular(L.mH, (lower + lower.tril(-1).mH) / 2, upper=True)
+        return solve_triangular(L, inner, upper=False, left=False), None
 
 
 @lapack_op
 def cholesky_ex(A: Tensor, *, upper: bool = False, check_errors: bool = False) -> Any:
     check_matrices("cholesky", A, square=True)
-    L, info = LinalgCholeskyEx.apply(A.mH if upper else A)
+    L, info = LinalgCholeskyEx.apply(A, upper)
     if check_errors:
         check_info("cholesky", info, "the leading minor of order {} is not positive-definite")
     return return_types.linalg_cholesky_ex((L.mH if upper else L, info))

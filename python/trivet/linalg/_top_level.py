@@ -1,4 +1,4 @@
-"""The functions of `torch` and `Tensor` from before `linalg`, and those that it lacks."""
+"""The functions of `torch` and `Tensor` from before `linalg`, and those that it never took up."""
 
 # ruff: noqa: F401
 
@@ -8,6 +8,7 @@ from typing import Any
 
 from .. import _C, return_types
 from .._tensor import Tensor
+from ..autograd import Function
 from . import _orthogonal, _pivoting, _products, _solving, _spectral
 from ._orthogonal import geqrf, ormqr
 from ._orthogonal import householder_product as orgqr
@@ -16,7 +17,7 @@ from ._products import matrix_exp, matrix_power
 from ._solving import det, logdet, slogdet, solve_triangular
 from ._solving import inv as inverse
 from ._spectral import pinverse
-from ._support import check_matrices, identity, lapack_op
+from ._support import broadcast_system, check_matrices, identity, lapack_op
 
 
 @lapack_op
@@ -24,12 +25,29 @@ def cholesky(input: Tensor, upper: bool = False) -> Tensor:
     return _solving.cholesky(input, upper=upper)
 
 
+class CholeskySolve(Function):
+    """As in PyTorch, the gradient is for a factor with both of its triangles."""
+
+    @staticmethod
+    def forward(ctx: Any, B: Tensor, L: Tensor) -> Tensor:
+        X = solve_triangular(L.mH, solve_triangular(L, B, upper=False), upper=True)
+        ctx.save_for_backward(L, X)
+        return X
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
+        L, X = ctx.saved_tensors
+        grad_B = CholeskySolve.apply(grad, L)
+        outer = grad_B @ X.mH
+        return grad_B, -(outer + outer.mH) @ L
+
+
 @lapack_op
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """`input2` is the factor."""
     check_matrices("cholesky_solve", input2, square=True)
-    L = input2.mH if upper else input2
-    return solve_triangular(L.mH, solve_triangular(L, input, upper=False), upper=True)
+    L, B = broadcast_system("cholesky_solve", input2.mH if upper else input2, input)
+    return CholeskySolve.apply(B, L)
 
 
 @lapack_op

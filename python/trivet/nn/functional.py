@@ -209,8 +209,13 @@ def max_pool3d(
 
 def _filled(sizes: OptionalSizes, input: Tensor) -> Any:
     """Replaces each None by the input's own size."""
-    if not isinstance(sizes, (tuple, list)) or not 0 < len(sizes) <= input.dim():
+    if not isinstance(sizes, (tuple, list)) or len(sizes) < 2:
         return sizes
+    if len(sizes) >= input.dim():
+        raise ValueError(
+            f"adaptive pooling to {list(sizes)} needs a dim of channels too, "
+            f"got sizes {list(input.shape)}"
+        )
     own_sizes = input.shape[-len(sizes) :]
     return [own if size is None else size for size, own in zip(sizes, own_sizes, strict=True)]
 
@@ -395,9 +400,12 @@ def linear_cross_entropy(
     options: Any = None,
 ) -> Tensor:
     """`cross_entropy` of a linear layer. `options` saves memory in PyTorch, and is ignored."""
-    if input.dim() not in (1, 2) or linear_weight.dim() < 2:
+    if not (
+        input.dim() == 2 <= linear_weight.dim() or (input.dim(), linear_weight.dim()) == (1, 2)
+    ):
         raise RuntimeError(
-            "linear_cross_entropy: input must have 1 or 2 dims and linear_weight at least 2, "
+            "linear_cross_entropy: expected a batch of rows and a weight of 2 or more dims, "
+            "or one row and a matrix, "
             f"got sizes {list(input.shape)} and {list(linear_weight.shape)}"
         )
     bias = None if linear_bias is None else linear_bias.flatten()

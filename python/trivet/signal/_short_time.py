@@ -109,8 +109,8 @@ def istft(
     frames = transform(input.mT, n_fft, norm="ortho" if normalized else None)
     start = n_fft // 2 if center else 0
     kept = slice(start, (-start or None) if length is None else start + length)
-    cover = _overlap_add((window * window.conj()).expand(count, -1), hop)[kept]
+    cover = _overlap_add(window.square().expand(count, -1), hop)[kept]
     is_covered = cover.is_meta or _C.read_for_op("istft", bool, (cover.abs() >= _LEAST_COVER).all())
     _require(is_covered, "istft", "the windows must overlap so that they cover every sample")
-    signal = _overlap_add(frames * window.conj(), hop)[..., kept] / cover
+    signal = _overlap_add(frames * window, hop)[..., kept] / cover
     return signal if length is None else _C.constant_pad_nd(signal, (0, length - signal.shape[-1]))

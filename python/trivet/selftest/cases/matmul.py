@@ -56,6 +56,11 @@ CASES = [
     op(lambda t, x, w: (y := turned(x)).add_(y @ w), floats(4, 4, 4), floats(4, 4)),
     op(lambda t, x, w: (y := turned(x)).add_(t.F.linear(y, w)), floats(4, 4, 4), floats(4, 4)),
     op(lambda t, x, w: (y := x.contiguous().clone()).add_(w @ y), floats(4, 4, 4), floats(4, 4)),
+    op(
+        lambda t, x: t.baddbmm(x, x, x, beta=0, alpha=2**-9),
+        floats(2, 4, 4, low=200, high=300, dtype="float16", grad=False),
+    ),
+    op(lambda t, x, v: t.addr(x, v, v), bools(3, 3), bools(3)),
     error(lambda t, a: a @ a, A),
     error(lambda t, a, b: a @ b, floats(), floats(3)),
     error(lambda t, a, b: a @ b, floats(2, 3, 4), floats(3, 4, 5)),

@@ -28,6 +28,7 @@ CASES = [
     op(lambda t, x: (x.any(1), x.all(1), x.count_nonzero(1)), ints(N, 2, low=0, dtype="uint8")),
     op(lambda t, x: ((x * 99).logsumexp(1), x.logsumexp((0, 1), True)), floats(N, 5)),
     op(lambda t: t.tensor([[-t.inf, -t.inf], [t.inf, 0]]).logsumexp(1)),
+    op(lambda t, x: (x - x.detach() * (x.abs() < 0.7)).prod(1), floats(9, 3)),
     error(lambda t, x: x.sum(2), floats(3, 2)),
     error(lambda t, x: x.sum((0, -2)), floats(3, 2)),
     error(lambda t, x: x.mean(), ints(3)),

@@ -26,6 +26,7 @@ CASES = [
     op(lambda t, x: (x.diff(), t.diff(x, 2, 0), x.diff(n=0), x.diff(n=9)), floats(N, 4)),
     op(lambda t, x, y: x.diff(prepend=y, append=y), floats(N, 4), floats(N, 2)),
     op(lambda t, x: x.diff(), bools(N)),
+    op(lambda t, x: with_zeros(x).cumprod(1), floats(9, 4)),
     error(lambda t, x: x.cumsum(1), floats(3)),
     error(lambda t, x: x.logcumsumexp(0), ints(3)),
     error(lambda t, x: x.diff(), floats()),
