@@ -47,6 +47,7 @@ Operand cropped(Operand elements, List<Margins> margins) {
 }
 
 Tensor pad_with_constant(const Tensor& input, IntList amounts, const Scalar& value) {
+  constexpr int64_t kShortRow = 96;
   const auto margins = margins_of(input.sizes(), amounts);
   const Operand kept = cropped(input.operand(), margins);
   Shape sizes = input.sizes();
@@ -56,11 +57,19 @@ Tensor pad_with_constant(const Tensor& input, IntList amounts, const Scalar& val
                                                       input.operand().suggested_format());
 
   Operand inside = output.operand();
+  // The margins of short rows touch most cache lines, so one fill of everything is quicker.
+  const bool fills_all = std::ranges::any_of(margins, [&](const Margins& margin) {
+    return inside.strides[margin.dim] == 1 && margin.padded_size() <= kShortRow &&
+           margin.padded_size() > margin.cropped_size();
+  });
+  if (fills_all) run_fill(value, inside);
   for (const Margins& margin : margins) {
     const int64_t start = std::max<int64_t>(margin.before, 0);
     const int64_t end = start + margin.cropped_size();
-    run_fill(value, inside.narrow(margin.dim, 0, start));
-    run_fill(value, inside.narrow(margin.dim, end, margin.padded_size() - end));
+    if (!fills_all) {
+      run_fill(value, inside.narrow(margin.dim, 0, start));
+      run_fill(value, inside.narrow(margin.dim, end, margin.padded_size() - end));
+    }
     inside = inside.narrow(margin.dim, start, end - start);
   }
   run_copy(kept, inside);
@@ -119,13 +128,12 @@ Tensor pad_with_own_elements(const Tensor& input, IntList amounts, std::string_v
   const bool keeps_format = mode != "circular" && leading_dims == 2;
   const MemoryFormat format =
       keeps_format ? input.operand().suggested_format() : MemoryFormat::kContiguous;
-  Tensor output = input;
+  std::vector<AxisFilter> filters;
   for (const Margins& margin : margins) {
     if (margin.before == 0 && margin.after == 0) continue;
-    const Operand sources = repeated_elements(margin, mode, input.device());
-    output = AxisFilter{margin.dim, margin.size, sources, {}, format}.apply(output);
+    filters.push_back({margin.dim, margin.size, repeated_elements(margin, mode, input.device())});
   }
-  return output.is(input) ? clone(input, format) : output;
+  return filters.empty() ? clone(input, format) : apply_filters(filters, input, format);
 }
 
 }  // namespace

@@ -157,16 +157,21 @@ Tensor filter_axes(const Tensor& input, List<Axis> axes, Method method, bool ant
   // The last dim's gathers are the slowest, so it goes when the data is smallest. Bytes are rounded
   // after each dim, and keep PyTorch's order.
   const bool from_last = is_bytes || axes.back().output_size >= axes.back().input_size;
+  std::vector<AxisFilter> filters;
   for (int64_t step = 0; step < std::ssize(axes); ++step) {
     const int64_t i = from_last ? std::ssize(axes) - 1 - step : step;
     const Axis& axis = axes[i];
     const bool ignores_scale = method == Method::kLinear || antialias;
     if (axis.input_size == axis.output_size && (axis.scale == 1 || ignores_scale)) continue;
     const FilterTables tables(axis, method, antialias, dtype, input.device());
-    output =
-        AxisFilter{2 + i, axis.input_size, tables.sources, tables.weights, format}.apply(output);
-    if (blends && is_bytes) output = clamp_(floor_(add_(output, 0.5)), 0, 255);
+    const AxisFilter filter{2 + i, axis.input_size, tables.sources, tables.weights};
+    if (blends && is_bytes) {
+      output = clamp_(floor_(add_(apply_filters({filter}, output, format), 0.5)), 0, 255);
+    } else {
+      filters.push_back(filter);
+    }
   }
+  if (!filters.empty()) output = apply_filters(filters, output, format);
   return output.is(input) ? clone(input, format) : to_dtype(output, input.dtype());
 }
 

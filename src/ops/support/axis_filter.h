@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "tensor/tensor.h"
 
 namespace trivet {
@@ -9,13 +11,12 @@ namespace trivet {
 struct AxisFilter {
   int64_t dim;
   int64_t input_size;
-  Operand sources;      // [taps, output size], int64
-  Operand weights;      // likewise, in the input's dtype; defined if there are several taps
-  MemoryFormat format;  // of the results
-
-  Tensor apply(const Tensor& input) const;
-  // Each of these two is the other's gradient.
-  Tensor apply_adjoint(const Tensor& output) const;
+  Operand sources;  // [taps, output size], int64
+  Operand weights;  // likewise, in the input's dtype; defined if there are several taps
 };
+
+// Applies one filter or more, one after another. The result is new, and in this format.
+Tensor apply_filters(const std::vector<AxisFilter>& filters, const Tensor& input,
+                     MemoryFormat format);
 
 }  // namespace trivet

@@ -174,6 +174,19 @@ TEST_F(ConvolutionTest, NarrowGroups) {
   check(square_layer(1, 19, 4, 4, 22, 3, 1), Order::kChannelsLast);
 }
 
+TEST_F(ConvolutionTest, LargePlanesOfFewChannels) {
+  for (int i = 0; i < 40 && !HasFailure(); ++i) {
+    Layer layer = random_layer(one_of({1, 1, 3}), one_of({1, 2, 3, 5}), one_of({1, 2, 3, 5}));
+    const size_t rank = layer.input_sizes.size();
+    for (size_t dim = 0; dim < rank; ++dim) {
+      layer.window.stride[dim] = 1;
+      layer.input_sizes[dim] = between(0, 3) + std::array{140, 14, 7}[rank - 1];
+      layer.output_sizes[dim] = layer.input_sizes[dim] + between(-2, 2);
+    }
+    check(layer, any_order(), one_of({DType::kFloat32, DType::kFloat32, DType::kFloat16}));
+  }
+}
+
 TEST_F(ConvolutionTest, SeveralBlocksOfEachAxis) {
   for (const Order order : {Order::kChannelsFirst, Order::kChannelsLast}) {
     check(square_layer(2, 1, 140, 70, 3, 3, 1), order);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "devices/cpu/convolution/direct.h"
+#include "devices/cpu/convolution/planes.h"
 #include "devices/cpu/convolution/winograd.h"
 #include "devices/cpu/epilogue.h"
 #include "devices/cpu/gemm/staging.h"
@@ -63,6 +64,10 @@ void run(const ConvolutionCall& call) {
   for_each_operand(staged, [&](Operand& operand, int64_t dim) {
     operand = operand.split_dim(dim, call.groups, operand.sizes[dim] / call.groups);
   });
+  if (planes::is_faster(staged)) {
+    planes::convolve(staged);
+    return epilogue.finish();
+  }
   run_staged(staged, runs_across_groups(call), epilogue, convolve_directly);
 }
 
