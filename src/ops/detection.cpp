@@ -160,11 +160,12 @@ TRIVET_OP(roi_align,
   const auto of_column = [](const Tensor& x) { return unsqueeze(x, 2); };
   const auto flat = [](const Tensor& x) { return flatten(flatten(x, 2), 0, 1).operand(); };
   const Tensor row = to_dtype(image, DType::kInt64) * height + rows.pixels;
-  const AxisFilter filter{
-      0, input.size(0) * height * width, flat(of_row(row * width) + of_column(columns.pixels)),
-      flat(of_row(rows.weights) * of_column(columns.weights))};
+  const AxisFilter filter{0, input.size(0) * height * width,
+                          flat(of_row(row * width) + of_column(columns.pixels)),
+                          flat(of_row(rows.weights) * of_column(columns.weights))};
   const Tensor pixels = contiguous(flatten(permute(to_dtype(input, dtype), {0, 2, 3, 1}), 0, 2));
-  const Tensor bins = unflatten(apply_filters({filter}, pixels, MemoryFormat::kContiguous), 0, {regions, pooled_height, pooled_width});
+  const Tensor bins = unflatten(apply_filters({filter}, pixels, MemoryFormat::kContiguous), 0,
+                                {regions, pooled_height, pooled_width});
   return to_dtype(contiguous(permute(bins, {0, 3, 1, 2})), input.dtype());
 }
 

@@ -68,9 +68,11 @@ class Matrix {
 
 void copy_rows(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
                int64_t rows, int64_t bytes) {
-  const auto copy_each = [&](auto size) {
-    for (int64_t i = 0; i < rows; ++i)
+  const auto copy_each = [=](auto size) {
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < rows; ++i) {
       std::memcpy(to + i * to_stride, from + i * from_stride, size);
+    }
   };
   // A copy of constant size is one move, which matters when stacking along the last dim.
   switch (bytes) {

@@ -20,7 +20,7 @@ EpilogueRun::EpilogueRun(const Epilogue& map, const Operand& result) : map_(map.
   }
   strides.push_back(along_rows);
   // With no next tile on its way into L1, there is room for larger ones.
-  tiling_.emplace(result.sizes, strides, 2 * tile_size_for(*map_->program));
+  tiling_.emplace(result.sizes, strides, std::min(2 * tile_size_for(*map_->program), kLargestTile));
   if (!tiling_->walks_in_order(position)) tiling_.reset();
   result_ = result.data();
   for (const Operand& output : map_->outputs) note_companion(output, result);

@@ -39,8 +39,7 @@ class IndexedLoops {
     }
     // Whether each row picks from one dense row, as in a gather along the last dim.
     bool picks_within_rows() const {
-      return columns.step.plain == 1 && columns.step.indexed == 0 && columns.step.index == 1 &&
-             scale == 1;
+      return columns.step.indexed == 0 && columns.step.index == 1 && scale == 1;
     }
     // The processor cannot guess where a dense row starts, but follows one once it has begun.
     template <class T>
@@ -88,7 +87,7 @@ void for_each_pair(IndexedLoops::Plane plane, Visitor visit) {
       for (int64_t i = 0; i < columns; ++i) visit(plain[i], indexed[i]);
     } else if (plane.picks_within_rows()) {
 #pragma GCC unroll 4
-      for (int64_t i = 0; i < columns; ++i) visit(plain[i], indexed[index[i]]);
+      for (int64_t i = 0; i < columns; ++i) visit(plain[i * step.plain], indexed[index[i]]);
     } else {
       for (int64_t i = 0; i < columns; ++i) {
         visit(plain[i * step.plain],

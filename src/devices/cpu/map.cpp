@@ -49,15 +49,20 @@ bool try_moving(const MapCall& call) {
   }
   const Operand& input = call.inputs[0].operand;
   const bool is_copy = input.dtype == output.dtype && compute_dtype(input.dtype) == type;
-  if (!is_copy && (output.dtype != type || input.storage == output.storage)) return false;
+  const bool loads = output.dtype == type;
+  if (!is_copy && ((!loads && input.dtype != type) || input.storage == output.storage))
+    return false;
   const Tiling tiling(output.sizes, strides_of(call), kCopiedTileSize);
-  if (!is_copy && !tiling.is_dense(tiling.strides(0))) return false;
+  // A conversion takes the side that has the compute type for its buffer.
+  if (!is_copy && !tiling.is_dense(tiling.strides(loads ? 0 : 1))) return false;
   for_each_tile_in_parallel(tiling, [&](const Tiling::Tile& tile) {
     const Block source = tiling.strides(1).block(tile, input.data(), input.dtype);
     const Block destination = tiling.strides(0).block(tile, output.data(), output.dtype);
     if (is_copy) return copy_block(source, destination);
-    visit_compute_type(
-        type, [&]<class T>(T) { load_block(source, reinterpret_cast<T*>(destination.data)); });
+    visit_compute_type(type, [&]<class T>(T) {
+      loads ? load_block(source, reinterpret_cast<T*>(destination.data))
+            : store_block(reinterpret_cast<const T*>(source.data), destination);
+    });
   });
   return true;
 }

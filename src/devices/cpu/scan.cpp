@@ -12,25 +12,47 @@ namespace {
 template <class T>
 using Total = std::conditional_t<std::is_integral_v<T>, T, double>;
 
+// `results` may be `values`. Returns the last total.
+template <class T, Reducer kReducer>
+Total<T> scan_run(Total<T> total, const T* values, T* results, int64_t count) {
+  int64_t i = 0;
+  if constexpr (std::is_same_v<T, float> && kReducer == Reducer::kSum) {
+    // Adding pairs first halves the chain of additions, and a double has the bits to spare.
+    for (; i + 1 < count; i += 2) {
+      const double first = values[i];
+      const double pair = first + values[i + 1];
+      results[i] = static_cast<T>(total + first);
+      total += pair;
+      results[i + 1] = static_cast<T>(total);
+    }
+  }
+#pragma GCC unroll 4
+  for (; i < count; ++i) {
+    total = combine<Total<T>>(kReducer, total, values[i]);
+    results[i] = static_cast<T>(total);
+  }
+  return total;
+}
+
 template <class T, Reducer kReducer>
 void scan_rows(const Block& input, const Block& output) {
   std::array<T, kRowTileElements> tile;
   std::array<Total<T>, kRowTileElements> totals;
   const int64_t width = kRowTileElements / input.rows;
+  const bool is_direct = output.dtype == kComputeDTypeOf<T> && output.column_stride == 1;
   for (int64_t first = 0; first < input.columns; first += width) {
     const Block part = columns_of(input, first, width);
+    const Block destination = columns_of(output, first, width);
     const T* values = read_block(part, tile.data());
-    for (int64_t row = 0; row < part.rows; ++row) {
-      int64_t i = row * part.columns;
-      const int64_t end = i + part.columns;
-      Total<T> total = first == 0 ? values[i] : combine<Total<T>>(kReducer, totals[row], values[i]);
-      for (tile[i++] = static_cast<T>(total); i < end; ++i) {
-        total = combine<Total<T>>(kReducer, total, values[i]);
-        tile[i] = static_cast<T>(total);
-      }
-      totals[row] = total;
+    for (int64_t row = 0; row < part.rows; ++row, values += part.columns) {
+      T* results = is_direct ? reinterpret_cast<T*>(destination.data) + row * output.row_stride
+                             : tile.data() + row * part.columns;
+      const int64_t start = first == 0 ? 1 : 0;
+      if (first == 0) totals[row] = results[0] = values[0];
+      totals[row] =
+          scan_run<T, kReducer>(totals[row], values + start, results + start, part.columns - start);
     }
-    store_block(tile.data(), columns_of(output, first, width));
+    if (!is_direct) store_block(tile.data(), destination);
   }
 }
 

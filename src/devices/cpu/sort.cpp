@@ -15,11 +15,12 @@
 namespace trivet::cpu {
 namespace {
 
-struct Item {
-  uint64_t key;
-  int64_t position;
+template <class Key>
+struct KeyAndPosition {
+  Key key;
+  Key position;
 
-  bool operator<(const Item& other) const {
+  bool operator<(const KeyAndPosition& other) const {
     return key < other.key || (key == other.key && position < other.position);
   }
 };
@@ -34,16 +35,22 @@ constexpr int64_t kRunLength = 32;
 // Up to this length, comparing all pairs in vectors beats a sort's unpredictable branches.
 constexpr int64_t kShortRow = 32;
 
+template <class Item>
 void distribute(const Item* items, int64_t count, int shift, int bits, Item* result) {
   const uint64_t mask = (uint64_t{1} << bits) - 1;
-  std::array<int64_t, 1 << kMostDigitBits> next;
+  using Count = decltype(Item::position);
+  std::array<Count, 1 << kMostDigitBits> next;
   std::fill_n(next.begin(), mask + 1, 0);
   for (int64_t i = 0; i < count; ++i) ++next[items[i].key >> shift & mask];
-  std::exclusive_scan(next.begin(), next.begin() + mask + 1, next.begin(), int64_t{0});
-  for (int64_t i = 0; i < count; ++i) result[next[items[i].key >> shift & mask]++] = items[i];
+  std::exclusive_scan(next.begin(), next.begin() + mask + 1, next.begin(), Count{0});
+  for (int64_t i = 0; i < count; ++i) {
+    const Item item = items[i];
+    result[next[item.key >> shift & mask]++] = item;
+  }
 }
 
 // For items in the order of their positions. Returns the buffer that holds the result.
+template <class Item>
 Item* radix_sort(Item* items, int64_t count, Item* spare) {
   uint64_t varying = 0;
   for (int64_t i = 0; i < count; ++i) varying |= items[i].key ^ items[0].key;
@@ -80,13 +87,14 @@ class RowSorter {
                          : length_ <= kShortRow ? rank_all(row)
                                                 : sort_all(row);
     for (int64_t i = 0; i < wanted_; ++i) {
-      positions[i] = sorted[i].position;
+      positions[i] = static_cast<int64_t>(sorted[i].position);
       values[i] = row[sorted[i].position];
     }
   }
 
  private:
   using Key = std::make_unsigned_t<OrderKey<T>>;
+  using Item = KeyAndPosition<Key>;
 
   // Selecting compares and sorting counts, which is faster unless most values can be skipped.
   bool selects() const { return wanted_ <= length_ / kRunLength; }
@@ -97,7 +105,7 @@ class RowSorter {
   }
 
   const Item* sort_all(const T* row) {
-    for (int64_t i = 0; i < length_; ++i) items_[i] = {key_of(row[i]), i};
+    for (int64_t i = 0; i < length_; ++i) items_[i] = {key_of(row[i]), static_cast<Key>(i)};
     return radix_sort(items_.data(), length_, items_.data() + length_);
   }
 
@@ -138,13 +146,13 @@ class RowSorter {
       const int64_t end = std::min(start + kRunLength, length_);
       if (bests_[start / kRunLength] > bar) continue;
       for (int64_t i = start; i < end; ++i) {
-        items[count] = {key_of(row[i]), i};
+        items[count] = {key_of(row[i]), static_cast<Key>(i)};
         count += key_of(row[i]) <= bar;
       }
       if (count < capacity_) continue;
       std::nth_element(items, items + wanted_ - 1, items + count);
       count = wanted_;
-      bar = static_cast<Key>(items[wanted_ - 1].key);
+      bar = items[wanted_ - 1].key;
     }
     std::partial_sort(items, items + wanted_, items + count);
     return items;
@@ -177,6 +185,7 @@ void sort_rows(List<Block> rows, bool descending) {
 // Sorting truth values is a partition, which is also how `nonzero` finds the true ones.
 void partition_row(const Block& input, bool descending, const Block& values, const Block& indices) {
   const int64_t length = input.columns;
+  const std::byte* truths = input.data;
   const int64_t step = input.column_stride;
   const int64_t wanted = indices.columns;
   auto* positions = reinterpret_cast<int64_t*>(indices.data);
@@ -187,10 +196,11 @@ void partition_row(const Block& input, bool descending, const Block& values, con
     // Writing every position and keeping some avoids a branch that cannot be predicted.
     for (int64_t i = 0; i < length && count < wanted; ++i) {
       positions[count * position_step] = i;
-      count += (input.data[i * step] != std::byte{0}) == truth;
+      count += (truths[i * step] != std::byte{0}) == truth;
     }
-    for (int64_t i = start; i < count; ++i)
-      values.data[i * values.column_stride] = std::byte{truth};
+    std::byte value{truth};
+    copy_block(Block::row(&value, DType::kBool, count - start, 0),
+               columns_of(values, start, count - start));
   }
 }
 
@@ -199,7 +209,9 @@ void partition_row(const Block& input, bool descending, const Block& values, con
 void run(const SortCall& call) {
   for_each_row_batch({&call.input, &call.values, &call.indices}, [&](List<Block> rows) {
     if (call.input.dtype != DType::kBool) {
-      return visit_compute_type(call.input.dtype,
+      // A float's position has 32 bits.
+      const bool is_too_long = is_floating(call.input.dtype) && rows[0].columns > UINT32_MAX;
+      return visit_compute_type(is_too_long ? DType::kFloat64 : call.input.dtype,
                                 [&]<class T>(T) { sort_rows<T>(rows, call.descending); });
     }
     for (int64_t i = 0; i < rows[0].rows; ++i) {

@@ -20,6 +20,9 @@ namespace trivet::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// Whether hn::Max and hn::Min return their second operand when either is a NaN.
+inline constexpr bool kExtremesPassSecondNan = HWY_ARCH_X86 && HWY_TARGET < HWY_EMU128;
+
 // Coefficients from the constant term upward.
 template <class D, class V, size_t N>
 HWY_INLINE V polynomial(D d, V x, const std::array<float, N>& coefficients) {
@@ -28,7 +31,7 @@ HWY_INLINE V polynomial(D d, V x, const std::array<float, N>& coefficients) {
   return sum;
 }
 
-// 2^n exp(r), for x = n log 2 + r. It takes 20 instructions, and Highway's over 30.
+// 2^n exp(r), for x = n log 2 + r. It takes 13 to 20 instructions, and Highway's over 30.
 template <class D, class V>
 HWY_INLINE V float_exp(D d, V x) {
   constexpr std::array<float, 7> kFit{
@@ -39,6 +42,9 @@ HWY_INLINE V float_exp(D d, V x) {
   const V n = shifted - shifter;
   const V r =
       hn::MulAdd(n, hn::Set(d, 0.00021219444F), hn::MulAdd(n, hn::Set(d, -0.693359375F), x));
+#if HWY_TARGET == HWY_AVX3
+  if constexpr (sizeof(V) == 64) return V{_mm512_scalef_ps(polynomial(d, r, kFit).raw, n.raw)};
+#endif
   // 2^n is applied in two halves, so that the result overflows and underflows where it should.
   const auto exponents = hn::BitCast(hn::RebindToUnsigned<D>(), shifted);
   const auto half = hn::ShiftRight<1>(exponents);
@@ -49,13 +55,26 @@ HWY_INLINE V float_exp(D d, V x) {
 // For float and double.
 template <class D, class V>
 HWY_INLINE V vector_exp(D d, V x) {
-  V result;
-  if constexpr (sizeof(hn::TFromD<D>) == 4) {
-    result = float_exp(d, hn::Clamp(x, hn::Set(d, -150), hn::Set(d, 89)));
+  if constexpr (sizeof(hn::TFromD<D>) == 8) {
+    return hn::IfThenElse(hn::IsNaN(x), x, hn::Exp(d, hn::Min(x, hn::Set(d, 710))));
   } else {
-    result = hn::Exp(d, hn::Min(x, hn::Set(d, 710)));
+    const V result = float_exp(d, hn::Min(hn::Set(d, 89), hn::Max(hn::Set(d, -150), x)));
+    return kExtremesPassSecondNan ? result : hn::IfThenElse(hn::IsNaN(x), x, result);
   }
-  return hn::IfThenElse(hn::IsNaN(x), x, result);
+}
+
+// For floats that are positive, normal and finite: n log 2 + log(1 + f), for x = 2^n (1 + f).
+template <class D, class V>
+HWY_INLINE V normal_log(D d, V x) {
+  constexpr std::array<float, 8> kFit{-0.4999999F,  0.3333395F,  -0.25001755F, 0.19962071F,
+                                      -0.16570514F, 0.14917989F, -0.14307483F, 0.08734751F};
+  const hn::RebindToSigned<D> di;
+  const auto bits = hn::BitCast(di, x);
+  const auto least_fraction = hn::BitCast(di, hn::Set(d, std::numbers::sqrt2_v<float> / 2));
+  const auto n = hn::ShiftRight<23>(bits - least_fraction);
+  const V f = hn::BitCast(d, bits - hn::ShiftLeft<23>(n)) - hn::Set(d, 1);
+  return hn::MulAdd(hn::ConvertTo(d, n), hn::Set(d, std::numbers::ln2_v<float>),
+                    hn::MulAdd(f * f, polynomial(d, f, kFit), f));
 }
 
 // For float: e / (e + 2) for e = exp(2 |x|) - 1, which is found without cancellation.

@@ -75,7 +75,8 @@ struct FilterChain {
       return INT64_MAX;
     }
     const int64_t bytes = std::max(input.numel(), result.numel()) * size_of(input.dtype());
-    return ceil_div(kBytesPerThread * thread_count(), bytes / std::max<int64_t>(input.size(0), 1) + 1);
+    return ceil_div(kBytesPerThread * thread_count(),
+                    bytes / std::max<int64_t>(input.size(0), 1) + 1);
   }
 
   void run(Operand from, const Operand& result) const {
@@ -105,8 +106,9 @@ struct FilterChain {
     }
     if (Tape tape{is_adjoint ? "AxisFilterAdjoint" : "AxisFilter", {input}}) {
       const FilterChain gradient{{filters.rbegin(), filters.rend()}, format, !is_adjoint};
-      tape.record(result,
-                  [gradient](const Backward& pass) { return Gradients{gradient.apply(pass.grad())}; });
+      tape.record(result, [gradient](const Backward& pass) {
+        return Gradients{gradient.apply(pass.grad())};
+      });
     }
     return result;
   }

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import trivet
+import trivet.nn.functional as F
 
 # On both sides of each target's vector, of a few vectors, and of a run of them.
 LENGTHS = [1, 3, 4, 7, 15, 16, 17, 33, 64, 77, 130, 2049, 4500]
@@ -112,3 +113,40 @@ def test_sorting_and_top_k_keep_ties_in_order(dtype, length):
         assert_equal(x.sort(descending=largest).indices, order)
         for k in {0, 1, length // 32, length // 2}:
             assert_equal(x.topk(k, largest=largest).indices, order[:, :k])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64", "int32"])
+@pytest.mark.parametrize("length", LENGTHS)
+def test_running_sums(dtype, length):
+    values = small_integers(5, length + 1)
+    x = tensor_of(values, dtype)
+    for dim in (0, 1):
+        assert_equal(x.cumsum(dim), values.cumsum(dim))
+        assert_equal(x[:, 1:].cumsum(dim, dtype=x.dtype), values[:, 1:].cumsum(dim))
+
+
+def test_integer_division_on_both_sides_of_32_bits():
+    values = np.array([1, 7, 2**31, 2**32 - 1, 2**32, 2**32 + 1, 2**40 + 3])
+    values = np.concatenate([values, -values])
+    x = trivet.tensor(values)
+    assert (x[:, None] // x).tolist() == (values[:, None] // values).tolist()
+    assert (x[:, None] % x).tolist() == (values[:, None] % values).tolist()
+
+
+@pytest.mark.parametrize("memory_format", [trivet.contiguous_format, trivet.channels_last])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: F.interpolate(x, scale_factor=2),
+        lambda x: F.interpolate(x, (70, 50), mode="bilinear"),
+        lambda x: F.pad(x, (1, 2, 3, 0), "reflect"),
+    ],
+    ids=["nearest", "bilinear", "reflect"],
+)
+def test_a_batch_that_is_resized_in_pieces_gives_what_each_sample_does(function, memory_format):
+    x = trivet.randn(19, 6, 60, 60).contiguous(memory_format=memory_format).requires_grad_()
+    whole, each = function(x), trivet.cat([function(sample) for sample in x.split(1)])
+    assert whole.is_contiguous(memory_format=memory_format)
+    assert trivet.equal(whole, each)
+    seed = trivet.randn_like(whole)
+    assert trivet.equal(*(trivet.autograd.grad(y, x, seed)[0] for y in (whole, each)))

@@ -38,7 +38,8 @@ void weigh_taps(const float* source, List<int64_t> distances, const float* weigh
         sums[i] = hn::MulAdd(hn::LoadU(d, values + i * kLanes<float>), weight, sums[i]);
       }
     }
-    for (int64_t i = 0; i < kVectors; ++i) hn::StoreU(sums[i], d, result + first + i * kLanes<float>);
+    for (int64_t i = 0; i < kVectors; ++i)
+      hn::StoreU(sums[i], d, result + first + i * kLanes<float>);
   }
 }
 

@@ -13,6 +13,7 @@ namespace {
 constexpr int kNeverFreed = INT_MAX;
 // Operands up to this size are likely to be in the second-level cache.
 constexpr int64_t kCachedBytes = 512 << 10;
+constexpr int64_t kLastLevelElements = 2 << 20;
 // Starting a row costs a loop about as much as gathering this many elements does.
 constexpr int64_t kShortestRow = 32;
 // The same where the gathered tile would serve for many others.
@@ -53,8 +54,10 @@ int64_t tile_size_for(DType widest_type) {
 
 int64_t tile_size_for(const Program& program) {
   const auto is_wide = [](const Instruction& step) { return step.type != DType::kFloat32; };
-  return tile_size_for(std::ranges::any_of(program.instructions, is_wide) ? DType::kFloat64
-                                                                          : DType::kFloat32);
+  const auto computes = [](const Instruction& step) { return info(step.opcode).operands > 0; };
+  const bool has_wide = std::ranges::any_of(program.instructions, is_wide);
+  const bool has_one_step = std::ranges::count_if(program.instructions, computes) <= 1;
+  return tile_size_for(has_wide ? DType::kFloat64 : DType::kFloat32) * (has_one_step ? 2 : 1);
 }
 
 // ---- Planning ----
@@ -226,7 +229,10 @@ void Interpreter::plan_prefetching() {
   const auto is_buffered = [](const Place& place) { return !place.is_direct; };
   const int64_t passes = std::ssize(steps_) + std::ranges::count_if(loads_, is_buffered) +
                          std::ranges::count_if(destinations_, is_buffered);
-  if (passes == 0) streams_.clear();
+  // One loop reads the last-level cache fastest by itself.
+  const bool is_alone = passes == 1 && output_count_ > 0 &&
+                        tiling_.tile_count() * tiling_.largest_tile() <= kLastLevelElements;
+  if (passes == 0 || is_alone) streams_.clear();
   for (Stream& stream : streams_) {
     const int64_t bytes = tiling_.largest_tile() * stream.place.element_size;
     stream.bytes_per_pass = round_up(ceil_div(bytes, passes), 64);

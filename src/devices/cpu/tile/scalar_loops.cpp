@@ -18,6 +18,8 @@ uint64_t bits(int64_t value) { return static_cast<uint64_t>(value); }
 
 int64_t truncating_quotient(int64_t a, int64_t b) {
   TRIVET_CHECK(b != 0, "ZeroDivisionError: an integer cannot be divided by zero, got {} / 0", a);
+  // Many processors take several times as long to divide 64 bits.
+  if ((bits(a) | bits(b)) <= UINT32_MAX) return static_cast<uint32_t>(a) / static_cast<uint32_t>(b);
   return b == -1 ? wrap(-bits(a)) : a / b;  // the lowest value over -1 would trap
 }
 

@@ -32,8 +32,7 @@ template <bool kIsMax, class V>
 HWY_INLINE V extreme(V a, V b) {
   if constexpr (std::is_integral_v<hn::TFromV<V>>) {
     return kIsMax ? hn::Max(a, b) : hn::Min(a, b);
-  } else if constexpr (HWY_ARCH_X86 && HWY_TARGET < HWY_EMU128) {
-    // Given a NaN these return their second operand.
+  } else if constexpr (kExtremesPassSecondNan) {
     return hn::IfThenElse(hn::IsNaN(a), a, kIsMax ? hn::Max(a, b) : hn::Min(a, b));
   } else {
     return hn::IfThenElse(hn::Or(hn::IsNaN(a), kIsMax ? a > b : a < b), a, b);
@@ -58,7 +57,7 @@ HWY_INLINE V multiply_add(V a, V b, V c) {
   }
 }
 
-// Keeps `result` where x is in [low, high], the domain of Highway's function, and asks libm about
+// Keeps `result` where x is in [low, high], the domain of the vector function, and asks libm about
 // the other lanes. A lane's answer never depends on its neighbours.
 template <class D, class V>
 HWY_INLINE V within(D d, V x, float low, float high, V result, float (*exact)(float)) {
@@ -123,7 +122,7 @@ TRIVET_VECTOR_OPCODE(kExp, vector_exp(d, a))
 TRIVET_VECTOR_OPCODE(kSigmoid, hn::Set(d, 1) / (hn::Set(d, 1) + vector_exp(d, hn::Neg(a))))
 TRIVET_VECTOR_OPCODE(kErf, vector_erf(d, a))
 TRIVET_VECTOR_OPCODE(kExpm1, within(d, a, -1e4F, 87, hn::Expm1(d, a), expm1f))
-TRIVET_VECTOR_OPCODE(kLog, within(d, a, FLT_MIN, FLT_MAX, hn::Log(d, a), logf))
+TRIVET_VECTOR_OPCODE(kLog, within(d, a, FLT_MIN, FLT_MAX, normal_log(d, a), logf))
 TRIVET_VECTOR_OPCODE(kLog1p, within(d, a, -0.999F, 1e30F, hn::Log1p(d, a), log1pf))
 TRIVET_VECTOR_OPCODE(kSin, within(d, a, -3e4F, 3e4F, hn::Sin(d, a), sinf))
 TRIVET_VECTOR_OPCODE(kCos, within(d, a, -3e4F, 3e4F, hn::Cos(d, a), cosf))
