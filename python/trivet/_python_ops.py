@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from . import _C
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_NUMPY_KEYWORDS = (("axis", "dim"), ("keepdims", "keepdim"))
 
 
 def _write(result: Any, out: Any) -> Any:
@@ -21,7 +22,7 @@ def _write(result: Any, out: Any) -> Any:
 
 
 def python_op(function: _Function) -> _Function:
-    """Adds `out=`, and lets a subclass override the function with `__torch_function__`."""
+    """Adds `out=`, NumPy's keywords, and overriding by a subclass's `__torch_function__`."""
 
     @functools.wraps(function)
     def op(*args: Any, **kwargs: Any) -> Any:
@@ -29,6 +30,9 @@ def python_op(function: _Function) -> _Function:
         if _C.has_torch_function(given):
             return _C.dispatch_torch_function(op, given, args, kwargs)
         out = kwargs.pop("out", None)
+        for numpy_name, name in _NUMPY_KEYWORDS:
+            if numpy_name in kwargs and name not in kwargs:
+                kwargs[name] = kwargs.pop(numpy_name)
         result = function(*args, **kwargs)
         return result if out is None else _write(result, out)
 

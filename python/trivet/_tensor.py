@@ -55,6 +55,7 @@ class Tensor(_C.TensorBase):
     is_sparse = is_sparse_csr = is_quantized = is_nested = is_mkldnn = False
     is_ipu = is_maia = is_mtia = is_vulkan = is_xla = False
     data = property(_read_data, _write_data)
+    _grad = _C.TensorBase.grad
 
     istft = method_from("signal._short_time", "istft")
     stft = method_from("signal._short_time", "stft")
@@ -175,6 +176,19 @@ class Tensor(_C.TensorBase):
 
     def map2_(self, x: Tensor, y: Tensor, callable: Callable[[Any, Any, Any], Any]) -> Tensor:
         return _map_in_place(callable, self, x, y)
+
+    def resize(self, *sizes: Any) -> Tensor:
+        """The old spelling of `reshape`. Unlike `resize_`, it keeps the number of elements."""
+        return self.reshape(*sizes)
+
+    def resize_as(self, tensor: Tensor) -> Tensor:
+        return self.reshape(tensor.shape)
+
+    def _is_view(self) -> bool:
+        return self._base is not None
+
+    def __div__(self, other: Any) -> Tensor:
+        return self.__truediv__(other)
 
     def __rdiv__(self, other: Any) -> Tensor:
         return self.__rtruediv__(other)

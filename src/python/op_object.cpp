@@ -4,6 +4,7 @@
 
 #include "python/boxes.h"
 #include "python/module.h"
+#include "python/numbers.h"
 #include "python/overrides.h"
 #include "python/signature.h"
 #include "python/tensor_object.h"
@@ -81,10 +82,38 @@ nb::object run(const Overload& overload, BoundCall& call, const Arguments& argum
   throw Error(ErrorKind::kType, message);
 }
 
+// Before PyTorch 1.5 a factor stood in front of its tensor, as in `c.addmm_(1, -2, a, b)`. This
+// tries the call again with such numbers as the op's keyword-only scalars, in their order.
+[[gnu::cold]] nb::object try_leading_factors(nb::handle op, const Arguments& arguments) {
+  std::vector<PyObject*> items;
+  std::vector<PyObject*> factors;
+  for (PyObject* item : arguments.positional) {
+    (to_scalar(item, Numbers::kOnly) ? factors : items).push_back(item);
+  }
+  if (factors.empty() || !is_tensor(arguments.positional.back())) return {};
+  const size_t positional_count = items.size();
+  nb::list names;
+  for (const Parameter& parameter : overloads_of(op).front().signature.op().parameters) {
+    if (parameter.keyword_only && parameter.type == BoxType::kScalar &&
+        names.size() < factors.size()) {
+      items.push_back(factors[names.size()]);
+      names.append(parameter.name);
+    }
+  }
+  if (names.size() < factors.size()) return {};
+  for (size_t k = 0; k < arguments.keyword_count(); ++k) {
+    items.push_back(arguments.keyword_value(k));
+    names.append(nb::handle(arguments.keyword_name(k)));
+  }
+  const nb::tuple keyword_names(names);
+  return try_op(op, {List<PyObject*>(items.data(), positional_count), keyword_names.ptr()});
+}
+
 PyObject* call_op(PyObject* op, PyObject* const* items, size_t count, PyObject* keyword_names) {
   return guarded([&] {
     const Arguments arguments{List<PyObject*>(items, PyVectorcall_NARGS(count)), keyword_names};
     nb::object result = try_op(op, arguments);
+    if (!result.is_valid()) result = try_leading_factors(op, arguments);
     if (!result.is_valid()) refuse(op, arguments);
     return result;
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "python/boxes.h"
+#include "python/numbers.h"
 #include "python/tensor_object.h"
 #include "python/values.h"
 
@@ -12,6 +13,13 @@ namespace {
 PyObject* numpy_name_of(std::string_view name) {
   if (name == "dim" || name == "dims") return interned("axis");
   return name == "keepdim" ? interned("keepdims") : nullptr;
+}
+
+// NumPy has several names for an operand.
+bool is_numpy_operand(PyObject* keyword, std::string_view parameter) {
+  const std::string_view name = to_text(keyword).value_or("");
+  if (parameter == "other") return name == "x2";
+  return parameter == "input" && (name == "x" || name == "a" || name == "x1");
 }
 
 // Keywords are almost always interned, so that comparing addresses is enough.
@@ -183,8 +191,12 @@ std::optional<Mismatch> Signature::bind_keywords(const Arguments& arguments, Giv
                                                  BoundCall& call) const {
   for (size_t k = 0; k < arguments.keyword_count(); ++k) {
     PyObject* name = canonical(arguments.keyword_name(k));
-    const auto slot = std::ranges::find_if(
+    auto slot = std::ranges::find_if(
         slots_, [&](const Slot& one) { return one.name == name || one.numpy_name == name; });
+    if (slot == slots_.end() && PyUnicode_GET_LENGTH(name) <= 2) {
+      slot = std::ranges::find_if(
+          slots_, [&](const Slot& one) { return is_numpy_operand(name, one.parameter->name); });
+    }
     if (slot == slots_.end()) {
       if (auto mismatch = bind_extra_keyword(name, arguments.keyword_value(k), call))
         return mismatch;

@@ -112,7 +112,15 @@ nb::object ndim(const Tensor& self) { return nb::int_(self.dim()); }
 nb::object dtype(const Tensor& self) { return to_python(self.dtype()); }
 nb::object device(const Tensor& self) { return to_python(self.device()); }
 nb::object requires_grad(const Tensor& self) { return nb::bool_(self.requires_grad()); }
-nb::object grad(const Tensor& self) { return wrap(grad_of(self)); }
+nb::object grad(const Tensor& self) {
+  Tensor gradient = grad_of(self);
+  if (!gradient.defined() && !is_leaf(self) && !meta_of(self).retains_grad) {
+    warn(
+        "The .grad attribute of a Tensor that is not a leaf Tensor is being accessed, and "
+        "backward() leaves it None. Call retain_grad() on this tensor first, or read the leaf's");
+  }
+  return wrap(std::move(gradient));
+}
 nb::object history(const Tensor& self) { return wrap(grad_fn(self)); }
 
 void assign_requires_grad(const Tensor& self, PyObject* value) {
@@ -176,6 +184,7 @@ void bind_tensor_object(nb::module_& module) {
              [](nb::handle type) { propagated_class = as_tensor_class(type.inc_ref()); });
 
   define_tensor_method("size", size, nb::arg("dim") = nb::none());
+  define_tensor_method("size", size, nb::kw_only(), nb::arg("axis"));
   define_tensor_method("as_subclass", as_subclass, nb::arg("cls"));
   nb::cpp_function_def(make_subclass, nb::scope(as_handle(tensor_base)), nb::name("_make_subclass"),
                        nb::arg("cls"), nb::arg("data"), nb::arg("require_grad") = false);
