@@ -5,7 +5,7 @@
 
 from math import e, inf, nan, pi
 
-from . import _C, _deferred_names, _lazy, autograd, random, return_types, version
+from . import _C, __config__, _deferred_names, _lazy, autograd, random, return_types, version
 from ._autocast import (
     clear_autocast_cache,
     get_autocast_cpu_dtype,
@@ -72,10 +72,13 @@ from ._printing import set_printoptions
 from ._selection import nonzero, unique, unique_consecutive
 from ._settings import (
     are_deterministic_algorithms_enabled,
+    get_deterministic_debug_mode,
     get_float32_matmul_precision,
     get_num_interop_threads,
     is_deterministic_algorithms_warn_only_enabled,
+    set_deterministic_debug_mode,
     set_float32_matmul_precision,
+    set_flush_denormal,
     set_num_interop_threads,
     use_deterministic_algorithms,
 )
@@ -112,6 +115,7 @@ __getattr__ = _lazy.importer(
     __name__,
     {
         "_checks": ["_assert_async", "_check", "_check_*"],
+        "_control_flow": ["cond", "while_loop"],
         "accelerator": ["Event", "Stream", "get_device_module"],
         "_foreach": ["_foreach_*"],
         "amp": ["autocast", "GradScaler"],

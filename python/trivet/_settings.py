@@ -24,6 +24,23 @@ def is_deterministic_algorithms_warn_only_enabled() -> bool:
     return _requested.warn_only
 
 
+def set_deterministic_debug_mode(debug_mode: int | str) -> None:
+    names = ("default", "warn", "error")
+    if debug_mode not in (*names, 0, 1, 2):
+        raise RuntimeError(f"debug_mode must be one of {names} or its index, got {debug_mode!r}")
+    level = names.index(debug_mode) if isinstance(debug_mode, str) else debug_mode
+    use_deterministic_algorithms(level > 0, warn_only=level == 1)
+
+
+def get_deterministic_debug_mode() -> int:
+    return 2 - _requested.warn_only if _requested.deterministic else 0
+
+
+def set_flush_denormal(mode: bool, /) -> bool:
+    """Returns whether denormal numbers can be flushed to zero, which Trivet never does."""
+    return False
+
+
 def set_float32_matmul_precision(precision: str) -> None:
     if precision not in ("highest", "high", "medium"):
         raise RuntimeError(f"precision must be 'highest', 'high' or 'medium', got {precision!r}")

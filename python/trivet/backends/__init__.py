@@ -3,6 +3,8 @@
 Programs set them as a matter of course, so they keep their values, which change no result.
 """
 
-from . import cpu, cuda, cudnn, mkldnn, mps
+from . import cpu, cuda, cudnn, mha, mkl, mkldnn, mps, openmp, opt_einsum
 
-__all__ = ["cpu", "cuda", "cudnn", "mkldnn", "mps"]
+__all__ = ["cpu", "cuda", "cudnn", "mha", "mkl", "mkldnn", "mps", "openmp", "opt_einsum"]
+
+fp32_precision = "none"

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,3 +11,9 @@ def overridden(flags: dict[str, Any], **values: Any) -> Iterator[None]:
         yield
     finally:
         flags.update(before)
+
+
+def switch(enabled: bool = True) -> tuple[Callable[[bool], None], Callable[[], bool]]:
+    """The setter and the getter of a new flag."""
+    state = {"enabled": enabled}
+    return lambda enabled: state.update(enabled=enabled), lambda: state["enabled"]

@@ -1,23 +1,22 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+from ._flags import switch
+
 matmul = SimpleNamespace(
     allow_tf32=False,
+    fp32_precision="none",
+    allow_fp16_accumulation=False,
     allow_fp16_reduced_precision_reduction=True,
     allow_bf16_reduced_precision_reduction=True,
 )
 
-
-def _switch() -> tuple[Callable[[bool], None], Callable[[], bool]]:
-    state = {"enabled": True}
-    return lambda enabled: state.update(enabled=enabled), lambda: state["enabled"]
-
-
-enable_flash_sdp, flash_sdp_enabled = _switch()
-enable_mem_efficient_sdp, mem_efficient_sdp_enabled = _switch()
-enable_math_sdp, math_sdp_enabled = _switch()
-enable_cudnn_sdp, cudnn_sdp_enabled = _switch()
+enable_flash_sdp, flash_sdp_enabled = switch()
+enable_mem_efficient_sdp, mem_efficient_sdp_enabled = switch()
+enable_math_sdp, math_sdp_enabled = switch()
+enable_cudnn_sdp, cudnn_sdp_enabled = switch()
+allow_fp16_bf16_reduction_math_sdp, fp16_bf16_reduction_math_sdp_allowed = switch(False)
 
 
 @contextmanager
@@ -47,3 +46,6 @@ def sdp_kernel(
 
 def is_built() -> bool:
     return False
+
+
+is_flash_attention_available = is_built

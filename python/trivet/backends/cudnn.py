@@ -1,4 +1,5 @@
 from contextlib import AbstractContextManager
+from types import SimpleNamespace
 
 from ._flags import overridden
 
@@ -7,9 +8,16 @@ benchmark = False
 benchmark_limit = 10
 deterministic = False
 allow_tf32 = True
+fp32_precision = "none"
+conv = SimpleNamespace(fp32_precision="tf32")
+rnn = SimpleNamespace(fp32_precision="tf32")
 
 
 def is_available() -> bool:
+    return False
+
+
+def is_acceptable(tensor: object) -> bool:
     return False
 
 

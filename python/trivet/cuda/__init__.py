@@ -48,6 +48,18 @@ def is_current_stream_capturing() -> bool:
     return False
 
 
+def get_arch_list() -> list[str]:
+    return []
+
+
+def is_tf32_supported() -> bool:
+    return False
+
+
+def ipc_collect() -> None:
+    """No device memory is shared between processes, so there is none to collect."""
+
+
 def _require() -> None:
     if not is_available():
         raise RuntimeError(
@@ -89,6 +101,8 @@ max_memory_reserved = _forward(npu.max_memory_reserved, int)
 memory_stats = _forward(npu.memory_stats, dict)
 memory_summary = _forward(npu.memory_summary)
 reset_peak_memory_stats = _forward(npu.reset_peak_memory_stats)
+memory_cached, max_memory_cached = memory_reserved, max_memory_reserved
+reset_max_memory_allocated = reset_max_memory_cached = reset_peak_memory_stats
 set_per_process_memory_fraction = _forward(npu.set_per_process_memory_fraction)
 
 manual_seed = manual_seed_all = _forward(npu.manual_seed, lambda: None)

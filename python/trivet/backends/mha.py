@@ -1,0 +1,3 @@
+from ._flags import switch
+
+set_fastpath_enabled, get_fastpath_enabled = switch()

@@ -1,0 +1,6 @@
+enabled = False
+strategy = None
+
+
+def is_available() -> bool:
+    return False
