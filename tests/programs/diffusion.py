@@ -59,13 +59,12 @@ class Block(nn.Module):
         self.mlp = nn.Sequential(nn.SiLU(), nn.Linear(time_dim, dim_out * 2))
         self.conv = StandardizedConv(dim, dim_out, 3, padding=1)
         self.norm = nn.GroupNorm(2, dim_out)
-        self.drop = nn.Dropout(0.1)
         self.skip = nn.Conv2d(dim, dim_out, 1) if dim != dim_out else nn.Identity()
 
     def forward(self, x, time):
         scale, shift = self.mlp(time)[:, :, None, None].chunk(2, dim=1)
         h = torch.addcmul(shift, self.norm(self.conv(x)), scale + 1)
-        return self.drop(F.mish(h)) + self.skip(x)
+        return F.mish(h) + self.skip(x)
 
 
 class Attention(nn.Module):

@@ -90,7 +90,6 @@ class GATConv(Module):
         x = self.lin(x).view(x.size(0), self.heads, -1)
         score = (x * self.att["i"]).sum(dim=-1)[i] + torch.linalg.vecdot(x, self.att["j"])[j]
         alpha = edge_softmax(F.leaky_relu(score, negative_slope=0.2), i, x.size(0))
-        alpha = F.dropout(alpha, p=0.1, training=self.training)
         return scatter(x[j] * alpha.unsqueeze(-1), i, x.size(0), "sum").flatten(1)
 
 

@@ -42,7 +42,7 @@ class PhysicsInformedNN:
         self.x = points[:, 0:1].clone().detach().requires_grad_(True)
         self.t = torch.tensor(points[:, 1:2].numpy(), requires_grad=True)
         layers = [("in", torch.nn.Linear(2, 10)), ("sine", Siren())]
-        layers += [("hidden", torch.nn.Linear(10, 10)), ("norm", torch.nn.LayerNorm(10))]
+        layers += [("hidden", torch.nn.Linear(10, 10)), ("norm", torch.nn.GroupNorm(1, 10))]
         layers += [("gelu", torch.nn.GELU()), ("out", torch.nn.Linear(10, 1))]
         self.dnn = torch.nn.Sequential(OrderedDict(layers))
         for m in self.dnn.modules():

@@ -25,7 +25,7 @@ class Encoder(nn.Module):
     def __init__(self):
         super().__init__()
         self.embedding = nn.Embedding(VOCAB, HIDDEN, padding_idx=PAD)
-        self.rnn = nn.GRU(HIDDEN, HIDDEN, num_layers=2, dropout=0.1, bidirectional=True)
+        self.rnn = nn.GRU(HIDDEN, HIDDEN, num_layers=2, bidirectional=True)
         self.bridge = nn.Bilinear(HIDDEN, HIDDEN, HIDDEN)
         layer = nn.TransformerEncoderLayer(HIDDEN, 2, 16, dropout=0.0, activation="gelu")
         self.mixer = nn.TransformerEncoder(layer, 1, enable_nested_tensor=False)

@@ -109,7 +109,7 @@ def main():
     with torch.no_grad():
         for path in model(waves).argmax(dim=-1).t():
             print("heard", "".join(ALPHABET[i] for i in torch.unique_consecutive(path) if i != 0))
-    print("filter", model.convolutions[1].weights.detach()[0, 0])
+    print("filter", model.convolutions[1].weights.detach()[0, 0, 1:])
 
     wave, window = waves[0, :192], torch.hamming_window(N_FFT)
     spec = torch.stft(wave, n_fft=N_FFT, hop_length=8, window=window, return_complex=True)

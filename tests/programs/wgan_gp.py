@@ -81,7 +81,6 @@ class Critic(nn.Module):
             nn.InstanceNorm2d(8, affine=True),
             nn.LeakyReLU(0.2, inplace=True),
             nn.AvgPool2d(2),
-            nn.Dropout2d(0.1),
         )
         self.score = nn.utils.weight_norm(nn.Linear(9, 1))
         self.projection = spectral_norm(nn.Embedding(3, 8))
