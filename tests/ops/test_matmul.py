@@ -11,3 +11,19 @@ def test_a_weights_gradient_has_the_weights_layout(batch, column_major):
     for y in (trivet.nn.functional.linear(x, weight), x @ weight.t()):
         (gradient,) = trivet.autograd.grad(y.sum(), weight)
         assert gradient.stride() == weight.stride()
+
+
+@pytest.mark.parametrize("dtype", [trivet.bfloat16, trivet.float16])
+@pytest.mark.parametrize("rows", [(), (2, 3), (32,)])
+@pytest.mark.parametrize("sizes", [(101, 700), (1100, 70), (13, 5000), (1, 40000), (40000, 1)])
+def test_a_few_rows_times_many_halves(dtype, rows, sizes):
+    # Sums of small integers are exact in float32, so each result is rounded once.
+    x = trivet.randint(-2, 3, (*rows, sizes[1])).to(dtype)
+    weight = trivet.randint(-2, 3, sizes).to(dtype)
+    bias = trivet.randint(-2, 3, sizes[:1]).to(dtype)
+    expected = x.double() @ weight.double().t()
+    with_gaps = weight.repeat_interleave(2, 1)[:, 1::2]
+    for layout in (weight, weight.t().contiguous().t(), with_gaps):
+        assert trivet.equal(x @ layout.t(), expected.to(dtype))
+        with_bias = trivet.nn.functional.linear(x, layout, bias)
+        assert trivet.equal(with_bias, (expected + bias).to(dtype))

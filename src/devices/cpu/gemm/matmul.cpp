@@ -1,5 +1,6 @@
 #include "devices/cpu/epilogue.h"
 #include "devices/cpu/gemm/staging.h"
+#include "devices/cpu/gemm/thin_halves.h"
 #include "devices/cpu/kernels.h"
 
 namespace trivet::cpu {
@@ -37,6 +38,8 @@ void run(const MatmulCall& call) {
   if (call.output.dtype == compute_dtype(call.output.dtype)) {
     gemm::compute(layout_of(call), call.a, call.b, call.bias, call.output,
                   epilogue.if_following(call.output.data()));
+  } else if (gemm::is_thin_product_of_halves(call)) {
+    gemm::multiply_thin_halves(call);
   } else {
     const MatmulCall staged{gemm::staged_input(call.a), gemm::staged_input(call.b),
                             gemm::staged_input(call.bias), gemm::staged_output(call.output)};
