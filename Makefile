@@ -19,7 +19,7 @@ WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test test-mindspore test-onnx fuzz bench bench-kernels lint format clean help
-.PHONY: build-for-tests configure test-aarch64 test-databases coverage
+.PHONY: build-for-tests configure test-aarch64 test-databases test-libraries coverage
 .NOTPARALLEL:
 
 build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
@@ -52,6 +52,10 @@ test-databases: build ## Replay every sample of PyTorch's test databases, where 
 coverage: build ## Count PyTorch's names into docs/pytorch.md (ARGS="torch.nn ...": list what those lack)
 	@$(SETUP) test
 	PYTHONPATH="$(CURDIR)/python" $(IN_VENV) python tools/api_coverage.py $(ARGS)
+
+test-libraries: build ## Compare many more architectures and pretrained models with PyTorch (downloads 1.7 GB)
+	@$(SETUP) test libraries
+	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/libraries
 
 # The emulator cannot start another Arm program, which a death test would.
 test-aarch64: ## Cross-compile the core library for 64-bit Arm, and run its tests under qemu
@@ -108,7 +112,7 @@ help:
 
 # PyTorch takes minutes to install, on one core at most, so the build runs meanwhile.
 build-for-tests: configure
-	@$(SETUP) test & cmake --build build --parallel $(JOBS); built=$$?; wait $$! && exit $$built
+	@$(SETUP) test libraries & cmake --build build --parallel $(JOBS); built=$$?; wait $$! && exit $$built
 
 configure:
 	@$(SETUP) build $(if $(filter ON,$(WITH_TESTS)),lint)

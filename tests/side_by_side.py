@@ -1,12 +1,17 @@
-"""Runs a program of tests/libraries/programs on both frameworks, and compares what it records."""
+"""Runs the programs of tests/libraries on both frameworks, and compares what they record."""
 
+import os
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import launcher
 import numpy as np
 
 PROGRAMS = Path(__file__).parent / "libraries" / "programs"
+# Where a library calls `compile`, PyTorch would spend minutes in the C++ compiler.
+SETTINGS = {"OMP_NUM_THREADS": "1", "TORCHDYNAMO_DISABLE": "1"}
 
 
 def read(path):
@@ -18,13 +23,20 @@ def read(path):
     return outcomes
 
 
-def run_both(program, folder, *patterns):
-    """Trivet's outcomes, and PyTorch's."""
-    path, options = PROGRAMS / program, {"timeout": None, "env": {"OMP_NUM_THREADS": "1"}}
-    launcher.output_of(path, folder / "trivet", *patterns, **options)
-    run = launcher.python(path, folder / "torch", *patterns, **options)
+def record(command, output, programs, pattern):
+    environment = os.environ | SETTINGS | {"PYTHONPATH": launcher.PACKAGE_PARENT}
+    arguments = [*command, PROGRAMS / "record.py", output, programs, pattern]
+    run = subprocess.run(arguments, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    return read(folder / "trivet"), read(folder / "torch")
+    return read(output)
+
+
+def run_both(folder, programs, pattern="", python=sys.executable):
+    """Trivet's outcomes, and PyTorch's. `python` is the interpreter that runs Trivet."""
+    ours = record([python, "-m", "trivet", "run"], folder / "trivet", programs, pattern)
+    theirs = record([sys.executable], folder / "torch", programs, pattern)
+    assert theirs, f"no case of {programs} matches {pattern}"
+    return ours, theirs
 
 
 def value_difference(ours, theirs, relative, absolute):
@@ -61,3 +73,8 @@ def differences(ours, theirs, relative=1e-4, absolute=1e-7):
         ]:
             found[name] = "\n".join(faults)
     return found
+
+
+def assert_agreement(ours, theirs, **tolerances):
+    found = differences(ours, theirs, **tolerances)
+    assert not found, "\n\n".join(f"{name}\n{fault}" for name, fault in found.items())

@@ -33,6 +33,9 @@ class Operator:
         self.setup_context: Kernel | None = None
         self.mutates = False
         OPERATORS[name] = self
+        family = name.partition(".")[0]
+        if family not in OPERATORS:  # an overload is an attribute of the op without one
+            Operator(family)
 
     def __getattr__(self, overload: str) -> Operator:
         name = f"{vars(self).get('name')}.{overload}"

@@ -128,6 +128,11 @@ def test_a_missing_name_is_said_to_be_lacking(tmp_path):
     assert lines == [f"{kind}Error True" for kind in kinds]
 
 
+def test_a_module_that_is_out_of_scope_says_so():
+    run = command("run", "-c", "import torch.sparse")
+    assert "sparse tensors are out of Trivet's scope" in run.stderr
+
+
 def test_children_get_trivet_and_the_device(tmp_path):
     lines = run_program(
         tmp_path,

@@ -161,6 +161,8 @@ class Finder:
         if _is_importing():
             project, _ = DISTRIBUTIONS[name.partition(".")[0]]
             message = f"No module named {name!r}: Trivet, which stands in for {project}, lacks it"
+            if reason := import_module("trivet._out_of_scope").reason_for(name.rpartition(".")[2]):
+                message += f": {reason}"
             raise ModuleNotFoundError(message, name=name)
         return None
 

@@ -23,25 +23,25 @@ class _Lacking:
         raise NotImplementedError(f"Trivet lacks {cls.__name__}")
 
 
+def _classes(base: type, *names: str) -> dict[str, Any]:
+    return {name: type(name, (base,), {}) for name in names}
+
+
 def _lacking(*names: str) -> dict[str, Any]:
-    return {name: type(name, (_Lacking,), {}) for name in names}
+    return _classes(_Lacking, *names)
 
 
-class DtypeThatTrivetLacks:
-    """An op that is given one raises a TypeError, which names this class."""
+class _Placement:
+    """Says how a DTensor would be spread. Only a DTensor reads it, and there is none."""
 
-    itemsize = 1
-
-    def __init__(self, name: str) -> None:
-        self.name = name
-
-    def __repr__(self) -> str:
-        return f"torch.{self.name}"
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        pass
 
 
-_DTENSOR = _lacking(
-    "DTensor", "Partial", "Replicate", "Shard", "_StridedShard", "distribute_tensor"
-)
+_DTENSOR = {
+    **_lacking("DTensor", "distribute_tensor"),
+    **_classes(_Placement, "Partial", "Replicate", "Shard", "_StridedShard"),
+}
 _FSDP = _lacking(
     "CPUOffloadPolicy",
     "FSDPModule",
@@ -56,8 +56,6 @@ _FUSER_SWITCHES = """
 
 # The names of each module, which is made here if Trivet has none.
 NAMES: dict[str, dict[str, Any]] = {
-    # Keys of transformers' table of the dtypes that a file may hold.
-    "torch": {name: DtypeThatTrivetLacks(name) for name in ("float8_e4m3fn", "float8_e5m2")},
     "torch._C": {
         # PyTorch's usage statistics.
         "_log_api_usage_once": _nothing,
@@ -70,15 +68,22 @@ NAMES: dict[str, dict[str, Any]] = {
         **dict.fromkeys(_FUSER_SWITCHES.split(), _nothing),
     },
     # Annotations of code that replays CUDA graphs.
-    "torch.cuda": _lacking("CUDAGraph", "StreamContext"),
+    "torch.cuda": _lacking("CUDAGraph", "StreamContext", "graph"),
     # torchvision imports it for shape functions, which only PyTorch's compiler calls.
     "torch._custom_ops": {},
     # It lets `vmap` index by a mapped number, which Trivet's `vmap` does anyway.
     "torch._dynamo._trace_wrapped_higher_order_op": {"TransformGetItemToIndex": nullcontext},
+    # State-space models take None to mean that they must run their plain loop.
+    "torch._higher_order_ops": {},
+    "torch._higher_order_ops.associative_scan": {"associative_scan": None},
     # Libraries ask whether a tensor is a tracer's stand-in. None ever is.
     "torch._subclasses": _lacking("FakeTensor"),
     "torch.fx": _lacking("GraphModule", "Proxy"),
     "torch.utils._python_dispatch": {"is_traceable_wrapper_subclass": lambda tensor: False},
+    # accelerate asks whether an iterable dataset is one of these.
+    "torch.utils.data.datapipes": {},
+    "torch.utils.data.datapipes.iter": {},
+    "torch.utils.data.datapipes.iter.combinatorics": _lacking("ShufflerIterDataPipe"),
     # torchvision imports its quantized models along with the others.
     "torch.ao": {},
     "torch.ao.quantization": _lacking("DeQuantStub", "QuantStub"),
@@ -90,12 +95,13 @@ NAMES: dict[str, dict[str, Any]] = {
     ),
     "torch.distributed.algorithms": {},
     "torch.distributed.algorithms.join": _lacking("Join"),
+    "torch.distributed.device_mesh": _lacking("DeviceMesh"),
     "torch.distributed.fsdp": _FSDP,
+    "torch.distributed.fsdp.fully_sharded_data_parallel": _FSDP,
     "torch.distributed.tensor": _DTENSOR,
     "torch.distributed.tensor._utils": _lacking("compute_local_shape_and_global_offset"),
     "torch.distributed.tensor.placement_types": _DTENSOR,
     # transformers imports it at once, and uses it only if asked to.
-    "torch.nn.attention": {},
     "torch.nn.attention.flex_attention": {
         "_DEFAULT_SPARSE_BLOCK_SIZE": 128,
         **_lacking("AuxRequest", "BlockMask", "create_block_mask", "flex_attention"),

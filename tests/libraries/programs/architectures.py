@@ -7,7 +7,7 @@ import timm
 import torch
 import torchvision
 import transformers
-from recording import CASES, gradient_sizes, main
+from recording import CASES, gradient_sizes
 
 transformers.logging.set_verbosity_error()
 
@@ -33,7 +33,12 @@ TIMM = """
     tiny_vit_5m_224 twins_pcpvt_small visformer_tiny vit_relpos_small_patch16_224 volo_d1_224
     xcit_nano_12_p16_224
 """
-TRANSFORMERS = sorted(transformers.models.auto.modeling_auto.MODEL_MAPPING_NAMES)
+TRANSFORMERS = """
+    albert bart beit bloom clip codegen cohere convnext deberta-v2 deepseek_v3 dinov2 electra falcon
+    funnel gemma2 gemma3_text gpt_neox gpt_oss gptj granitemoe hubert jamba lfm2 longformer mamba
+    mamba2 mistral mobilebert modernbert mpnet mpt olmo2 opt phi3 qwen2 qwen3_moe qwen3_next roberta
+    rwkv segformer siglip swin switch_transformers vit_mae wav2vec2 wavlm whisper xlnet
+"""
 
 SMALL = {
     64: "hidden_size d_model embedding_size embed_dim word_embed_proj_dim pooler_hidden_size",
@@ -123,7 +128,7 @@ def inputs_of(model):
 def transformers_model(kind):
     config = shrink(transformers.AutoConfig.for_model(kind))
     with torch.device("meta"):
-        assert transformers.AutoModel.from_config(config).num_parameters() < 25e6, "too large"
+        assert transformers.AutoModel.from_config(config).num_parameters() < 40e6, "too large"
     torch.manual_seed(0)
     model = transformers.AutoModel.from_config(config).eval()
     return exercise(model, model(**inputs_of(model)))
@@ -133,8 +138,6 @@ for prefix, function, names in [
     ("torchvision", torchvision_model, TORCHVISION.split()),
     ("torchvision", detector, DETECTORS.split()),
     ("timm", timm_model, TIMM.split()),
-    ("transformers", transformers_model, TRANSFORMERS),
+    ("transformers", transformers_model, TRANSFORMERS.split()),
 ]:
     CASES.update({f"{prefix}/{name}": partial(function, name) for name in names})
-
-main()

@@ -1,17 +1,23 @@
-"""Published models, by name."""
+"""Published models, by name. A case imports its library, since each takes seconds."""
+
+from functools import partial
 
 import numpy as np
 import torch
-import transformers
 from PIL import Image
-from recording import case, main
-from transformers import AutoTokenizer
+from recording import CASES
 
 SENTENCES = ["The capital of France is [MASK].", "A short [MASK].", "Rain fell all [MASK] long."]
 
 
 def photograph():
     return Image.fromarray(np.random.randint(0, 256, (12, 16, 3), np.uint8)).resize((400, 300))
+
+
+def tokenized(name, text, **options):
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(name)(text, return_tensors="pt", **options)
 
 
 def timm_scores(name):
@@ -22,49 +28,34 @@ def timm_scores(name):
     return model(prepare(photograph())[None])
 
 
-@case
-def resnet50():
-    return timm_scores("timm/resnet50.a1_in1k")
+def image_scores(name):
+    from transformers import AutoImageProcessor, AutoModelForImageClassification
+
+    inputs = AutoImageProcessor.from_pretrained(name)(photograph(), return_tensors="pt")
+    return AutoModelForImageClassification.from_pretrained(name)(**inputs).logits
 
 
-@case
-def vit():
-    name = "google/vit-base-patch16-224"
-    inputs = transformers.AutoImageProcessor.from_pretrained(name)(
-        photograph(), return_tensors="pt"
-    )
-    return transformers.AutoModelForImageClassification.from_pretrained(name)(**inputs).logits
+def masked_word_scores(name):
+    from transformers import AutoModelForMaskedLM
 
-
-@case
-def masked_bert():
-    name = "google-bert/bert-base-uncased"
-    inputs = AutoTokenizer.from_pretrained(name)(SENTENCES, padding=True, return_tensors="pt")
-    return transformers.AutoModelForMaskedLM.from_pretrained(name)(**inputs).logits
+    model = AutoModelForMaskedLM.from_pretrained(name)
+    return model(**tokenized(name, SENTENCES, padding=True)).logits
 
 
 def greedy_tokens(name):
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    inputs = AutoTokenizer.from_pretrained(name)("The history of ships", return_tensors="pt")
+    from transformers import AutoModelForCausalLM
+
+    model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
+    inputs = tokenized(name, "The history of ships")
     return model.generate(**inputs, max_new_tokens=64, do_sample=False).tolist()
 
 
-@case
-def distilgpt2():
-    return greedy_tokens("distilbert/distilgpt2")
+def fine_tuning_losses(name):
+    from transformers import AutoModelForSequenceClassification
 
-
-@case
-def smollm2():
-    return greedy_tokens("HuggingFaceTB/SmolLM2-135M-Instruct")
-
-
-@case
-def distilbert_fine_tuning():
-    name = "distilbert/distilbert-base-uncased"
     no_dropout = {"dropout": 0.0, "attention_dropout": 0.0, "seq_classif_dropout": 0.0}
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(name, **no_dropout)
-    inputs = AutoTokenizer.from_pretrained(name)(SENTENCES, padding=True, return_tensors="pt")
+    model = AutoModelForSequenceClassification.from_pretrained(name, **no_dropout)
+    inputs = tokenized(name, SENTENCES, padding=True)
     optimizer = torch.optim.AdamW(model.train().parameters(), 5e-5)
     losses = []
     for _ in range(5):
@@ -75,4 +66,12 @@ def distilbert_fine_tuning():
     return losses
 
 
-main()
+for name, function in {
+    "timm/resnet50.a1_in1k": timm_scores,
+    "google/vit-base-patch16-224": image_scores,
+    "google-bert/bert-base-uncased": masked_word_scores,
+    "distilbert/distilgpt2": greedy_tokens,
+    "HuggingFaceTB/SmolLM2-135M-Instruct": greedy_tokens,
+    "distilbert/distilbert-base-uncased": fine_tuning_losses,
+}.items():
+    CASES[name] = partial(function, name)

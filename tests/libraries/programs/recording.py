@@ -1,14 +1,5 @@
-"""A program here is a set of cases that runs on either framework, and pickles what they return.
+"""A program here is a set of cases that run on either framework. This is what they share."""
 
-python PROGRAM.py OUTPUT [PATTERN]
-"""
-
-import pickle
-import random
-import re
-import sys
-import traceback
-import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -58,19 +49,3 @@ def without_dropout(model):
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
     return model
-
-
-def main():
-    output, *patterns = sys.argv[1:]
-    warnings.simplefilter("ignore")
-    with open(output, "wb") as file:
-        for name, function in CASES.items():
-            if all(re.search(pattern, name) for pattern in patterns):
-                for seed in (random.seed, np.random.seed, torch.manual_seed):
-                    seed(0)
-                try:
-                    outcome = dict(leaves(function()))
-                except Exception:
-                    outcome = traceback.format_exc()
-                pickle.dump((name, outcome), file)
-                file.flush()

@@ -3,9 +3,10 @@
 import tempfile
 from functools import partial
 
+import accelerate
 import torch
 import transformers
-from recording import CASES, case, gradient_sizes, main
+from recording import CASES, case, gradient_sizes
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSequenceClassification
 
@@ -95,11 +96,79 @@ def pipelines():
 
 
 @case
-def trainer_trains_evaluates_and_resumes():
-    rows = [
+def loads_a_pickled_checkpoint():
+    model = llama()
+    with tempfile.TemporaryDirectory() as folder:
+        model.config.save_pretrained(folder)
+        torch.save(model.state_dict(), f"{folder}/pytorch_model.bin")
+        return AutoModelForCausalLM.from_pretrained(folder)(**prompts()).logits
+
+
+@case
+def generates_with_a_draft():
+    model, ids = llama(), prompts().input_ids[:1]
+    drafts = [{"assistant_model": llama()}, {"prompt_lookup_num_tokens": 2}]
+    return [model.generate(ids, max_new_tokens=8, **draft) for draft in drafts]
+
+
+@case
+def generates_when_compiled():
+    model = llama()
+    model.forward = torch.compile(model.forward)
+    return [
+        model.generate(**prompts(), max_new_tokens=4, cache_implementation=cache)
+        for cache in ("dynamic", "static")
+    ]
+
+
+@case
+def accelerates_a_loop():
+    accelerate.utils.set_seed(1)
+    accelerator = accelerate.Accelerator(gradient_accumulation_steps=2)
+    model = classifier()
+    collate = transformers.DataCollatorWithPadding(tokenizer())
+    loader = torch.utils.data.DataLoader(labelled_rows(), 4, shuffle=True, collate_fn=collate)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    model, optimizer, loader = accelerator.prepare(model, optimizer, loader)
+    losses = []
+    for batch in loader:
+        with accelerator.accumulate(model):
+            losses.append(model(**batch).loss)
+            accelerator.backward(losses[-1])
+            accelerator.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+    with tempfile.TemporaryDirectory() as folder:
+        accelerator.load_state(accelerator.save_state(folder))
+    return losses, accelerator.gather_for_metrics(losses[0].detach())
+
+
+def labelled_rows():
+    return [
         {"input_ids": torch.randint(3, len(WORDS), (3 + i % 4,)).tolist(), "labels": i % 2}
         for i in range(16)
     ]
+
+
+@case
+def trainer_reads_a_stream():
+    class Stream(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return iter(labelled_rows())
+
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = transformers.TrainingArguments(
+            folder, max_steps=2, optim="adafactor", label_smoothing_factor=0.1, disable_tqdm=True
+        )
+        trainer = transformers.Trainer(
+            classifier(), arguments, train_dataset=Stream(), processing_class=tokenizer()
+        )
+        return trainer.train().training_loss
+
+
+@case
+def trainer_trains_evaluates_and_resumes():
+    rows = labelled_rows()
 
     def trainer(folder):
         arguments = transformers.TrainingArguments(
@@ -124,6 +193,3 @@ def trainer_trains_evaluates_and_resumes():
         logs = [*whole.state.log_history, *resumed.state.log_history]
         steps = [(log["loss"], log["grad_norm"]) for log in logs if "loss" in log]
         return steps, resumed.evaluate(rows)["eval_loss"], whole.predict(rows).predictions
-
-
-main()

@@ -15,7 +15,8 @@ import torch
 import torchvision
 from einops.layers.torch import EinMix, Rearrange
 from PIL import Image
-from recording import CASES, case, error_of, gradient_sizes, main, without_dropout
+from recording import CASES, case, error_of, gradient_sizes, without_dropout
+from timm.optim import muon
 from torchvision import datasets, io, models, ops, transforms, tv_tensors, utils
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.transforms import v2
@@ -74,6 +75,23 @@ def timm_training():
         optimizer.step()
         average.update(model)
     return losses, average(images)
+
+
+def descends(optimizer_name):
+    model = torch.nn.Sequential(torch.nn.Conv2d(2, 4, 3), torch.nn.Flatten(), torch.nn.Linear(4, 3))
+    optimizer = timm.optim.create_optimizer_v2(model, optimizer_name, lr=0.01, weight_decay=0.1)
+    for _ in range(3):
+        loss = model(torch.randn(5, 2, 3, 3)).square().mean()
+        loss.backward(create_graph=getattr(optimizer, "is_second_order", False))
+        optimizer.step()
+        optimizer.zero_grad()
+    return list(model.parameters())
+
+
+# In bfloat16, its default, this iteration magnifies a rounding error to several percent.
+muon.zeropower_via_newtonschulz = partial(muon.zeropower_via_newtonschulz, dtype=torch.float32)
+for name in timm.optim.list_optimizers(exclude_filters=["bnb*", "fused*"]):
+    CASES[f"timm_optimizer_{name}"] = partial(descends, name)
 
 
 def transformations(t):
@@ -288,6 +306,3 @@ def libtorch_is_loaded_only_by_pytorch():
     return torchvision.extension._has_ops(), is_trivet != (
         "libtorch" in Path("/proc/self/maps").read_text()
     )
-
-
-main()

@@ -25,7 +25,12 @@ def _deform_conv2d(
     _groups, _offset_groups, use_mask = settings[6:]  # the sizes say the same as the first two
     return _C.internal.deform_conv2d(
         input, offset, weight, bias, stride, padding, dilation, mask if use_mask else None
-    )
+    ).to(input.dtype)
+
+
+def _roi_align(input: Any, *arguments: Any) -> Any:
+    """Under autocast, torchvision's ops compute in float32 and return the input's dtype."""
+    return _C.internal.roi_align(input, *arguments).to(input.dtype)
 
 
 def _define_detection_ops() -> None:
@@ -36,7 +41,7 @@ def _define_detection_ops() -> None:
             "_cuda_version": lambda: -1,
             "deform_conv2d": _deform_conv2d,
             "nms": _C.internal.nms,
-            "roi_align": _C.internal.roi_align,
+            "roi_align": _roi_align,
         },
     )
 
