@@ -11,6 +11,7 @@
 #include "base/scoped_value.h"
 #include "graph/plan_cache.h"
 #include "graph/region.h"
+#include "kernel/accelerators.h"
 #include "tensor/modes.h"
 
 namespace trivet::graph {
@@ -70,6 +71,23 @@ double thread_seconds() {
   timespec time{};
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+// Tells the segment's accelerator, which may queue calls that it has seen before as one.
+void run_cached_plan(const Plan& plan, Segment& segment) {
+  const auto found = std::ranges::find_if(segment.storages, [](const Ref<Storage>& storage) {
+    return storage->device().is_accelerator();
+  });
+  if (found == segment.storages.end()) return run_plan(plan, segment);
+  const DeviceId device = (*found)->device();
+  DeviceLock(device)->begin_cached_plan();
+  try {
+    run_plan(plan, segment);
+  } catch (...) {
+    DeviceLock(device)->end_cached_plan();
+    throw;
+  }
+  DeviceLock(device)->end_cached_plan();
 }
 
 class Recorder final : public PendingWork {
@@ -153,7 +171,7 @@ class Recorder final : public PendingWork {
                 to_text(plan, segment_),
                 to_graphviz(plan, segment_)};
     }
-    run_plan(plan, segment_);
+    cached != nullptr ? run_cached_plan(plan, segment_) : run_plan(plan, segment_);
     return report;
   }
 

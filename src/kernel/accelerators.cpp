@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <map>
 
 #include "base/long_call.h"
 #include "kernel/device_timing.h"
@@ -59,6 +60,7 @@ struct DevicesOfType {
   Device* builtin = nullptr;
   std::atomic<Backend*> backend = nullptr;
   std::atomic<const char*> versions = nullptr;
+  std::map<std::string, std::string>* preset_options = nullptr;
   std::atomic<State> state = State::kOpen;
   std::array<std::atomic<Accelerator*>, kMostIndices> opened{};
 };
@@ -127,6 +129,9 @@ Backend* load_backend(DeviceType type) {
   TRIVET_CHECK(entry != nullptr, "cannot load the back end for the device '{}': {}", name_of(type),
                dlerror());
   Backend* backend = reinterpret_cast<decltype(&trivet_open_backend)>(entry)();
+  if (const auto* options = devices_of(type).preset_options) {
+    for (const auto& [name, value] : *options) backend->set_option(name, value);
+  }
   note_versions(type, library);
   pthread_atfork(nullptr, nullptr, disown_after_fork);
   // Registered after the driver's load, so that it runs before the destructors of that time.
@@ -183,14 +188,14 @@ void wait_for(DeviceId device, bool drains, FunctionRef<void(const DeviceLock&)>
   }
 }
 
-void transfer(Storage& storage, int64_t bytes, const char* name,
+void transfer(Storage& storage, int64_t bytes, const char* name, bool waits,
               FunctionRef<void(const DeviceLock&)> copy) {
   const DeviceId device = storage.device();
   if (!device.is_accelerator()) return copy(DeviceLock(device));
   if (bytes == 0) return;
   storage.data();  // allocates, which needs the host's lock
-  const auto start = [&] { wait_for(device, /*drains=*/true, copy); };
-  is_timed(device) ? queue_timed(device, name, start, /*waits=*/true) : start();
+  const auto start = [&] { wait_for(device, /*drains=*/waits, copy); };
+  is_timed(device) ? queue_timed(device, name, start, waits) : start();
 }
 
 void drain(Accelerator& accelerator) noexcept {
@@ -227,6 +232,19 @@ Backend& backend_for(DeviceType type) {
   check_usable(devices.state, {type});
   if (devices.backend == nullptr) devices.backend = load_backend(type);
   return *devices.backend;
+}
+
+void preset_option(DeviceType type, std::string_view name, std::string_view value) {
+  DevicesOfType& devices = devices_of(type);
+  const std::scoped_lock lock(opening);
+  if (Backend* backend = devices.backend) {
+    backend->set_option(name, value);
+    return;
+  }
+  if (devices.preset_options == nullptr) {
+    devices.preset_options = new std::map<std::string, std::string>;
+  }
+  (*devices.preset_options)[std::string(name)] = value;
 }
 
 int device_count(DeviceType type) {
@@ -281,12 +299,12 @@ void note_queued(DeviceId device, const Origin& origin) {
 }
 
 void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) {
-  transfer(destination, bytes, "upload",
+  transfer(destination, bytes, "upload", device_for(destination.device()).uploads_wait(),
            [&](const DeviceLock& device) { device->upload(source, destination, start, bytes); });
 }
 
 void download(Storage& source, int64_t start, int64_t bytes, void* destination) {
-  transfer(source, bytes, "download",
+  transfer(source, bytes, "download", /*waits=*/true,
            [&](const DeviceLock& device) { device->download(source, start, bytes, destination); });
 }
 

@@ -16,6 +16,8 @@ namespace trivet {
 Backend& backend_for(DeviceType type);
 // Zero where `backend_for` would throw.
 int device_count(DeviceType type);
+// Gives a back end an option now if it is loaded, and otherwise when it is, so no driver starts.
+void preset_option(DeviceType type, std::string_view name, std::string_view value);
 // The accelerators that have been used so far.
 std::vector<DeviceId> open_accelerators();
 

@@ -129,7 +129,7 @@ std::optional<Operand> physical_view(const Operand& operand, const ChannelsLastT
 }
 
 void remove_tag(const Ref<Storage>& storage) {
-  if (!storage->tag()) return;
+  if (!storage->tag() || is_replacing_refused_call()) return;
   const Ref<Storage> copy = logical_copy(storage, 0, storage->tag()->batch);
   wait_to_write(*storage);
   if (storage->tag()) storage->swap_memory(*copy);  // another thread may have been quicker

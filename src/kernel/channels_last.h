@@ -21,7 +21,8 @@ void translate_operands(const CallOperands& operands);
 // The same elements in the storage's physical order, if strides can express them.
 std::optional<Operand> physical_view(const Operand& operand, const ChannelsLastTag& tag);
 
-// Moves a storage's elements into the order that its tensors' strides say.
+// Moves a storage's elements into the order that its tensors' strides say. It leaves alone the
+// operands of a refused call, which are physical.
 void remove_tag(const Ref<Storage>& storage);
 
 }  // namespace trivet

@@ -30,6 +30,9 @@ struct DeviceProperties {
   int64_t free_bytes = 0;
   bool is_simulated = false;
   bool saturates = false;  // an overflow gives the largest finite value, not an infinity
+  int processors = 0;      // a GPU's multiprocessors or compute units
+  int major = 0;           // with `minor`, CUDA's compute capability
+  int minor = 0;
 };
 
 // What a matrix unit rounds float32 factors to, in the order of growing loss.
@@ -59,10 +62,16 @@ class Device {
   // that the call reads, and the call is rewritten. A fault of the device is thrown.
   virtual std::optional<Refusal> run(const Call& call) = 0;
   virtual void synchronize() {}
+  // These enclose the calls of a plan that has run before. It may hold them back until the end, to
+  // queue them as one, as long as whatever else it is asked meanwhile keeps its place in the order.
+  virtual void begin_cached_plan() {}
+  virtual void end_cached_plan() {}
 
   // Copy bytes from and to the host, after the queued calls. The host's memory is not used later.
   virtual void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) = 0;
   virtual void download(Storage& source, int64_t start, int64_t bytes, void* destination) = 0;
+  // If not, an upload is only queued, like a call.
+  virtual bool uploads_wait() const { return true; }
 
   // Marks the end of what is queued. By default it waits for that, and reads the host's clock.
   virtual std::unique_ptr<StreamMark> mark();
@@ -76,8 +85,7 @@ class Device {
   // Whether a gather or a scatter raises the error of its IndexRule. If not, it is only ever given
   // indices in [0, size), and a bad one raises at the next synchronization.
   virtual bool checks_indices() const { return false; }
-  // Whether images should be kept channels-last behind the strides that programs see. If so, `run`
-  // refuses nothing.
+  // Whether images should be kept channels-last behind the strides that programs see.
   virtual bool prefers_channels_last() const { return false; }
   // Whether its matmul and convolution run an Epilogue.
   virtual bool takes_epilogues() const { return false; }

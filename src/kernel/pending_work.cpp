@@ -100,6 +100,8 @@ void run_now(const Call& call, const CallOperands& operands, bool interruptible)
   checker::is_on ? checker::check_call(call, run) : run();
 }
 
+bool is_replacing_refused_call() { return is_replacing_a_call; }
+
 void wait_to_read(const Storage& storage) {
   if (is_replacing_a_call) return;
   if (storage.pending.is_written) flush_for_host();

@@ -35,6 +35,8 @@ PendingWork& pending_work();
 void dispatch(Call&& call, const CallOperands& operands);
 // Runs a call that no recorded call has to precede.
 void run_now(const Call& call, const CallOperands& operands, bool interruptible);
+// Whether this thread is submitting calls in the place of one that its device has refused.
+bool is_replacing_refused_call();
 
 // Before the host touches a storage, these finish the recorded calls that have to come first.
 void wait_to_read(const Storage& storage);

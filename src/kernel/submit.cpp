@@ -80,8 +80,11 @@ void submit(Call&& call) {
   if (switches.lower_optional_calls && try_lowering(call)) return;
   if (operands.outputs[0]->device().is_accelerator() && legalize(device, call, operands)) return;
 
-  if (switches.channels_last_tag && device.prefers_channels_last()) choose_tags(call, operands);
-  translate_operands(operands);
+  // What replaces a refused call inherits its operands, which have been translated.
+  if (!is_replacing_refused_call()) {
+    if (switches.channels_last_tag && device.prefers_channels_last()) choose_tags(call, operands);
+    translate_operands(operands);
+  }
   dispatch(std::move(call), operands);
 }
 

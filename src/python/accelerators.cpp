@@ -63,6 +63,11 @@ void bind_accelerators(nb::module_& module) {
     for (const DeviceId device : open_accelerators()) devices.append(to_python(device));
     return devices;
   });
+  // Recorded calls run under the options of their time.
+  module.def("preset_device_option", [](nb::handle device, const char* name, const char* value) {
+    pending_work().flush(FlushReason::kEnd);
+    preset_option(required_device(device).type, name, value);
+  });
   module.def("open_device", [](nb::handle device) { device_for(required_device(device)); });
   module.def("set_current_device",
              [](nb::handle device) { set_current_device(required_device(device)); });
@@ -75,6 +80,9 @@ void bind_accelerators(nb::module_& module) {
   nb::class_<DeviceProperties>(module, "DeviceProperties")
       .def_ro("name", &DeviceProperties::name)
       .def_ro("is_simulated", &DeviceProperties::is_simulated)
+      .def_ro("processors", &DeviceProperties::processors)
+      .def_ro("major", &DeviceProperties::major)
+      .def_ro("minor", &DeviceProperties::minor)
       .def_ro("total_bytes", &DeviceProperties::total_bytes)
       .def_ro("free_bytes", &DeviceProperties::free_bytes);
   module.def("device_properties",
