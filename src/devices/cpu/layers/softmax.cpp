@@ -7,6 +7,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "base/thread_pool.h"
@@ -23,73 +24,128 @@ namespace {
 constexpr int64_t kElementsPerRange = 1 << 13;
 constexpr int64_t kElementsPerBlock = 1 << 11;
 // Strided rows are read a piece of each at a time, and longer pieces are read faster.
-constexpr int64_t kElementsPerStridedBlock = 1 << 14;
+constexpr int64_t kElementsPerStridedBlock = 1 << 15;
+constexpr int64_t kMostLaneRows = 1024;
 // Below this size, a row's partial vector and its sums across lanes cost more than a transpose.
 constexpr int64_t kShortRow = 32;
+
+// Both kinds of Rows find a statistic of each row, which `of` gives for the lanes of a slot.
 
 // One dense row.
 template <class T>
 struct Row {
+  using Statistic = Vector<T>;
+
   template <class Body>
   HWY_INLINE void for_each(const Body& body) const {
     for_each_slot<T>(size, body);
   }
   template <class Term>
-  HWY_INLINE Vector<T> sum(const Term& term) const {
+  HWY_INLINE Statistic sum(const Term& term) const {
     return sum_row<T>(size, term);
   }
-  HWY_INLINE Vector<T> max(const T* x) const {
+  HWY_INLINE Statistic max(const T* x) const {
     Vector<T> top = hn::Set(Tag<T>(), x[0]);
     for_each([&](auto slot) HWY_ATTR { top = hn::Max(top, slot.pad(slot.load(x), top)); });
     return hn::MaxOfLanes(Tag<T>(), top);
+  }
+  template <class Function>
+  HWY_INLINE void transform(Statistic& statistic, const Function& function) const {
+    statistic = function(statistic);
+  }
+  template <class Slot>
+  static HWY_INLINE Vector<T> of(const Statistic& statistic, Slot /*slot*/) {
+    return statistic;
   }
 
   int64_t size;
 };
 
-// A row in each lane, among `width` interleaved ones.
-template <class T, class Slot>
+// A row in each lane, of `width` that lie side by side. Memory is read nearly in its own order.
+template <class T>
 struct LaneRows {
-  HWY_INLINE Slot at(int64_t i) const {
-    Slot slot = first;
-    slot.offset += i * width;
-    return slot;
+  using Statistic = std::array<T, kMostLaneRows>;
+  template <class Slot>
+  struct Place : Slot {
+    int64_t row;
+  };
+
+  template <class Slot>
+  HWY_INLINE Place<Slot> at(Slot rows, int64_t i) const {
+    Place<Slot> place{rows, rows.offset};
+    place.offset += i * stride;
+    return place;
   }
   template <class Body>
   HWY_INLINE void for_each(const Body& body) const {
-    for (int64_t i = 0; i < size; ++i) body(at(i));
+    for (int64_t i = 0; i < size; ++i) {
+      for_each_slot<T>(width, [&](auto rows) HWY_ATTR { body(at(rows, i)); });
+    }
+  }
+  // `fold(so_far, rows, first, count)` takes in some elements of some rows.
+  template <class Fold>
+  HWY_INLINE Statistic reduce(T initial, const Fold& fold) const {
+    constexpr int64_t kChunk = 16;
+    Statistic result;
+    std::fill_n(result.data(), round_up(width, kLanes<T>), initial);
+    for (int64_t first = 0; first < size; first += kChunk) {
+      for_each_slot<T>(width, [&](auto rows) HWY_ATTR {
+        const WholeSlot<T> kept{rows.offset};
+        kept.store(fold(kept.load(result.data()), rows, first, std::min(kChunk, size - first)),
+                   result.data());
+      });
+    }
+    return result;
   }
   template <class Term>
-  HWY_INLINE Vector<T> sum(const Term& term) const {
-    return sum_vectors<T>(size, [&](int64_t i) HWY_ATTR { return term(at(i)); });
+  HWY_INLINE Statistic sum(const Term& term) const {
+    return reduce(0, [&](Vector<T> total, auto rows, int64_t first, int64_t count) HWY_ATTR {
+      return total +
+             sum_vectors<T>(count, [&](int64_t i) HWY_ATTR { return term(at(rows, first + i)); });
+    });
   }
-  HWY_INLINE Vector<T> max(const T* x) const {
-    Vector<T> top = first.load(x);
-    for_each([&](Slot slot) HWY_ATTR { top = hn::Max(top, slot.load(x)); });
-    return top;
+  HWY_INLINE Statistic max(const T* x) const {
+    return reduce(-INFINITY, [&](Vector<T> top, auto rows, int64_t first, int64_t count) HWY_ATTR {
+      for (int64_t i = first; i < first + count; ++i) top = hn::Max(top, at(rows, i).load(x));
+      return top;
+    });
+  }
+  template <class Function>
+  HWY_INLINE void transform(Statistic& statistic, const Function& function) const {
+    for (WholeSlot<T> slot{0}; slot.offset < width; slot.offset += kLanes<T>) {
+      slot.store(function(slot.load(statistic.data())), statistic.data());
+    }
+  }
+  template <class Slot>
+  static HWY_INLINE Vector<T> of(const Statistic& statistic, Place<Slot> place) {
+    return WholeSlot<T>{place.row}.load(statistic.data());
   }
 
-  Slot first;
   int64_t size;
   int64_t width;
+  int64_t stride;  // between the elements of a row
 };
 
 // The softmax. The maximum may miss a NaN, which then reaches every result through the sum.
 template <class T, class Rows>
 void compute(const Rows rows, bool log, const T* x, T* y) {
   const Tag<T> d;
-  const Vector<T> top = rows.max(x);
-  const Vector<T> total = rows.sum([=](auto slot) HWY_ATTR {
-    const Vector<T> weight = vector_exp(d, slot.load(x) - top);
+  const auto top = rows.max(x);
+  auto total = rows.sum([=, &top](auto slot) HWY_ATTR {
+    const Vector<T> weight = vector_exp(d, slot.load(x) - Rows::of(top, slot));
     if (!log) slot.store(weight, y);
     return weight;
   });
+  rows.transform(total, [=](Vector<T> sum) HWY_ATTR {
+    return log ? hn::IfThenElse(hn::IsNaN(sum), sum, hn::Log(d, sum)) : hn::Set(d, 1) / sum;
+  });
   if (log) {
-    const Vector<T> log_total = hn::IfThenElse(hn::IsNaN(total), total, hn::Log(d, total));
-    rows.for_each([=](auto slot) HWY_ATTR { slot.store(slot.load(x) - top - log_total, y); });
+    rows.for_each([=, &top, &total](auto slot) HWY_ATTR {
+      slot.store(slot.load(x) - Rows::of(top, slot) - Rows::of(total, slot), y);
+    });
   } else {
-    const Vector<T> scale = hn::Set(d, 1) / total;
-    rows.for_each([=](auto slot) HWY_ATTR { slot.store(slot.load(y) * scale, y); });
+    rows.for_each([=, &total](auto slot)
+                      HWY_ATTR { slot.store(slot.load(y) * Rows::of(total, slot), y); });
   }
 }
 
@@ -97,15 +153,16 @@ void compute(const Rows rows, bool log, const T* x, T* y) {
 template <class T, class Rows>
 void compute(const Rows rows, bool log, const T* g, const T* y, T* dx) {
   if (log) {
-    const Vector<T> total = rows.sum([=](auto slot) HWY_ATTR { return slot.load(g); });
-    rows.for_each([=](auto slot) HWY_ATTR {
-      slot.store(hn::NegMulAdd(vector_exp(Tag<T>(), slot.load(y)), total, slot.load(g)), dx);
+    const auto total = rows.sum([=](auto slot) HWY_ATTR { return slot.load(g); });
+    rows.for_each([=, &total](auto slot) HWY_ATTR {
+      const Vector<T> probability = vector_exp(Tag<T>(), slot.load(y));
+      slot.store(hn::NegMulAdd(probability, Rows::of(total, slot), slot.load(g)), dx);
     });
   } else {
-    const Vector<T> total =
-        rows.sum([=](auto slot) HWY_ATTR { return slot.load(g) * slot.load(y); });
-    rows.for_each([=](auto slot)
-                      HWY_ATTR { slot.store(slot.load(y) * (slot.load(g) - total), dx); });
+    const auto total = rows.sum([=](auto slot) HWY_ATTR { return slot.load(g) * slot.load(y); });
+    rows.for_each([=, &total](auto slot) HWY_ATTR {
+      slot.store(slot.load(y) * (slot.load(g) - Rows::of(total, slot)), dx);
+    });
   }
 }
 
@@ -116,7 +173,13 @@ struct RowBlocks {
     const bool is_strided = std::abs(operands[0]->strides.back()) > 1;
     if ((size < kShortRow || is_strided) && run >= 4) {
       const int64_t elements = is_strided ? kElementsPerStridedBlock : kElementsPerBlock;
-      width = std::min(run, round_up(ceil_div(elements, size), 32));
+      width = std::min({run, round_up(ceil_div(elements, size), 32), kMostLaneRows});
+    }
+    stride = operands[0]->strides.back();
+    is_in_place = width > 1;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      is_in_place &= operands[i]->dtype == compute_dtype(operands[0]->dtype) &&
+                     operands[i]->strides.back() == stride && nest.strides(i).back() == 1;
     }
   }
 
@@ -133,18 +196,9 @@ struct RowBlocks {
   LoopNest nest;
   int64_t run;
   int64_t width = 1;
+  int64_t stride;
+  bool is_in_place;  // the rows of every operand lie side by side, as LaneRows takes them
 };
-
-template <class T, class... Arrays>
-void run_block(int64_t size, int64_t width, bool log, Arrays... arrays) {
-  if (width == 1) {
-    compute<T>(Row<T>{size}, log, arrays...);
-    return;
-  }
-  for_each_slot<T>(width, [&]<class Slot>(Slot first) HWY_ATTR {
-    compute<T>(LaneRows<T, Slot>{first, size, width}, log, arrays...);
-  });
-}
 
 // kInput numbers the operands that are read.
 template <class T, size_t... kInput>
@@ -154,18 +208,27 @@ void run_blocks(List<const Operand*> operands, bool log) {
   const int64_t per_run = ceil_div(blocks.run, blocks.width);
   const int64_t grain = ceil_div(kElementsPerRange, blocks.size * blocks.width);
   parallel_for(blocks.count(), grain, [&](int64_t begin, int64_t end) HWY_ATTR {
-    const auto stage = [&](size_t i) {
-      return Staging<T>(*operands[i], blocks.width, nest.strides(i).back());
-    };
-    const std::array<Staging<T>, 1 + sizeof...(kInput)> staged{stage(0), stage(kInput)...};
+    std::array<std::optional<Staging<T>>, 1 + sizeof...(kInput)> staged;
+    for (size_t i = 0; i < staged.size() && !blocks.is_in_place; ++i) {
+      staged[i].emplace(*operands[i], blocks.width, nest.strides(i).back());
+    }
     LoopNest::Cursor cursor(nest, nest.rank() - 1, begin / per_run);
     int64_t row = begin % per_run * blocks.width;
     for (int64_t block = begin; block < end; ++block) {
       const int64_t width = std::min(blocks.width, blocks.run - row);
       const auto offset = [&](size_t i) { return cursor.offset(i) + row * nest.strides(i).back(); };
-      run_block<T>(blocks.size, width, log, staged[kInput].read(offset(kInput), width)...,
-                   staged[0].target(offset(0)));
-      staged[0].write(offset(0), width);
+      const auto input = [&](size_t i) {
+        return staged[i] ? staged[i]->read(offset(i), width) : operands[i]->data<T>() + offset(i);
+      };
+      T* const output =
+          staged[0] ? staged[0]->target(offset(0)) : operands[0]->data<T>() + offset(0);
+      if (staged[0] && width == 1) {
+        compute<T>(Row<T>{blocks.size}, log, input(kInput)..., output);
+      } else {
+        const LaneRows<T> rows{blocks.size, width, staged[0] ? width : blocks.stride};
+        compute<T>(rows, log, input(kInput)..., output);
+      }
+      if (staged[0]) staged[0]->write(offset(0), width);
       row = row + width < blocks.run ? row + width : 0;
       if (row == 0) cursor.next();
     }
