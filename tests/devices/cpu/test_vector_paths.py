@@ -150,3 +150,37 @@ def test_a_batch_that_is_resized_in_pieces_gives_what_each_sample_does(function,
     assert trivet.equal(whole, each)
     seed = trivet.randn_like(whole)
     assert trivet.equal(*(trivet.autograd.grad(y, x, seed)[0] for y in (whole, each)))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("sizes", [(2, 37, 5), (2, 3, 1025), (1, 700, 65), (70, 16, 1)])
+def test_softmax_across_rows_that_lie_side_by_side(dtype, sizes):
+    values, seed = small_integers(*sizes), small_integers(*sizes)[::-1].copy()
+    values[0, :2, 0] = -np.inf
+    weights = np.exp(values) / np.exp(values).sum(1, keepdims=True)
+    x = tensor_of(values, dtype).requires_grad_()
+    y = x.softmax(1)
+    np.testing.assert_allclose(y.detach().numpy(), weights, rtol=1e-5)
+    np.testing.assert_allclose(x.detach().log_softmax(1).exp().numpy(), weights, rtol=1e-5)
+    (gradient,) = trivet.autograd.grad(y, x, tensor_of(seed, dtype))
+    expected = weights * (seed - (seed * weights).sum(1, keepdims=True))
+    np.testing.assert_allclose(gradient.numpy(), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda a, b, c: (a + b + c, (a + b) * c, (a + b).relu()),
+        lambda a, b, c: (c * (a - b), a * b + c, c + a * b),
+        lambda a, b, c: (a * b - c, c - a * b, a * b * c),
+        lambda a, b, c: (a.maximum(b).minimum(c), c.minimum(a.maximum(b))),
+        lambda a, b, c: (a.addcmul(b, c).relu(), (x := a + b) * x),
+        lambda a, b, c: ((x := a * b) + c, x, (y := a - c) * b + y),
+    ],
+)
+def test_steps_that_share_a_loop_keep_their_own_rounding(formula):
+    numbers = [0.0, -0.0, 1 / 3, -0.7, 3e38, np.inf, np.nan, 1 + 2**-20]
+    operands = tensor_of(list(itertools.product(numbers, repeat=3))).t().contiguous()
+    for fused, alone in zip(trivet.compile(formula)(*operands), formula(*operands), strict=True):
+        assert trivet.equal(fused.isnan(), alone.isnan())
+        assert trivet.equal(*(x.nan_to_num(1).view(trivet.int32) for x in (fused, alone)))

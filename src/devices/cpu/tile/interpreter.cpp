@@ -11,6 +11,7 @@ namespace trivet::cpu {
 namespace {
 
 constexpr int kNeverFreed = INT_MAX;
+constexpr int kFreed = -1;
 // Operands up to this size are likely to be in the second-level cache.
 constexpr int64_t kCachedBytes = 512 << 10;
 constexpr int64_t kLastLevelElements = 2 << 20;
@@ -56,8 +57,8 @@ int64_t tile_size_for(const Program& program) {
   const auto is_wide = [](const Instruction& step) { return step.type != DType::kFloat32; };
   const auto computes = [](const Instruction& step) { return info(step.opcode).operands > 0; };
   const bool has_wide = std::ranges::any_of(program.instructions, is_wide);
-  const bool has_one_step = std::ranges::count_if(program.instructions, computes) <= 1;
-  return tile_size_for(has_wide ? DType::kFloat64 : DType::kFloat32) * (has_one_step ? 2 : 1);
+  const bool has_few_steps = std::ranges::count_if(program.instructions, computes) <= 4;
+  return tile_size_for(has_wide ? DType::kFloat64 : DType::kFloat32) * (has_few_steps ? 2 : 1);
 }
 
 // ---- Planning ----
@@ -181,11 +182,32 @@ void Interpreter::plan_step(int at) {
     Slot& read = slots_[operand];
     if (read.last_use != at || read.buffer == nullptr) continue;
     free_registers_.emplace_back(read.buffer, read.type);
-    read.last_use = -1;  // so that `x * x` frees it once
+    read.last_use = kFreed;  // so that `x * x` frees it once
   }
   slot.buffer = take_register(type);
   slot.column_stride = 1;
+  if (type == DType::kFloat32 && !steps_.empty()) absorb_last_step(step);
   steps_.push_back(step);
+}
+
+// Saves a pass, if `step` alone reads the one before it and one loop can do both.
+void Interpreter::absorb_last_step(Step& step) {
+  const Step last = steps_.back();
+  const Opcode first = program_.instructions[last.slot].opcode;
+  const Opcode second = program_.instructions[step.slot].opcode;
+  if (last.is_joint || slots_[last.slot].last_use != kFreed) return;
+  auto [fed, other, unused] = step.operands;
+  if (other == last.slot && (second == Opcode::kAdd || second == Opcode::kMul)) {
+    std::swap(fed, other);
+  }
+  const bool has_other = info(second).operands > 1;
+  if (fed != last.slot || (has_other && other == fed)) return;
+  const Loop both = joint_loop(first, second);
+  if (both == nullptr) return;
+  const auto [a, b, c] = last.operands;
+  step = {
+      .loop = both, .slot = step.slot, .operands = {a, b, has_other ? other : c}, .is_joint = true};
+  steps_.pop_back();
 }
 
 void Interpreter::plan_result(size_t output) {

@@ -74,6 +74,7 @@ class Interpreter {
     int slot;
     std::array<uint16_t, 3> operands;
     int direct_output = -1;  // the output that it may write straight to
+    bool is_joint = false;   // it does two instructions
   };
   // A dense operand that is too large to be in cache.
   struct Stream {
@@ -91,6 +92,7 @@ class Interpreter {
   void plan_uniform(int at, const Scalar& value);
   void plan_load(int at, size_t operand, const MapInput& input);
   void plan_step(int at);
+  void absorb_last_step(Step& step);
   void plan_result(size_t output);
   void plan_prefetching();
   bool may_write_directly(const Step& step, const Place& destination) const;

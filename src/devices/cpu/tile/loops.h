@@ -55,6 +55,9 @@ struct LoopTable {
 void add_scalar_loops(LoopTable& table);
 
 Loop loop_for(Opcode opcode, DType type);
+// For float32: `second(first(a, b), c)`, with the roundings of the two loops but in one pass. If
+// `first` takes three operands, `second` takes one. Null for all but the most common pairs.
+Loop joint_loop(Opcode first, Opcode second);
 // Between equal types it copies.
 Loop cast_loop(DType from, DType to);
 Loop narrow_loop(DType dtype);

@@ -152,6 +152,13 @@ TRIVET_VECTOR_OPCODE(kSelect, hn::IfThenElse(a == hn::Zero(d), c, b))
 constexpr std::array kOperandCounts{TRIVET_OPCODES(TRIVET_OPERAND_COUNT)};
 #undef TRIVET_OPERAND_COUNT
 
+constexpr int operand_count(Opcode opcode) { return kOperandCounts[static_cast<int>(opcode)]; }
+
+template <Opcode kFirst, Opcode kSecond, class D, class V>
+HWY_INLINE V apply(OpcodeTag<kFirst> first, OpcodeTag<kSecond> second, D d, V a, V b, V c) {
+  return apply(second, d, apply(first, d, a, b, c), c, c);
+}
+
 // A loop's own arithmetic would outweigh a cheap opcode that took fewer vectors at a time.
 constexpr int64_t kUnrolled = 4;
 
@@ -189,10 +196,10 @@ class Reader {
   int64_t step_ = 0;
 };
 
-template <class T, Opcode kOpcode, int64_t kVectors>
+template <class T, int64_t kVectors, Opcode... kOpcodes>
 HWY_FLATTEN void vector_loop(const TileView& out, const TileView& a, const TileView& b,
                              const TileView& c, int64_t rows, int64_t columns) {
-  constexpr int kOperands = kOperandCounts[static_cast<int>(kOpcode)];
+  constexpr int kOperands = (1 + ... + (operand_count(kOpcodes) - 1));
   if (out.is_one_run(columns) && a.is_one_run(columns) &&
       (kOperands < 2 || b.is_one_run(columns)) && (kOperands < 3 || c.is_one_run(columns))) {
     columns *= std::exchange(rows, 1);
@@ -206,13 +213,13 @@ HWY_FLATTEN void vector_loop(const TileView& out, const TileView& a, const TileV
     T* result = out.row<T>(row);
     const T* end = result + columns;
     const auto compute = [&](auto slot) HWY_ATTR {
-      slot.store(apply(OpcodeTag<kOpcode>(), Tag<T>(), first.read(slot), second.read(slot),
+      slot.store(apply(OpcodeTag<kOpcodes>()..., Tag<T>(), first.read(slot), second.read(slot),
                        third.read(slot)),
                  result);
     };
     for (const T* last = end - kVectors * kLanes<T>; result <= last;) {
       for (int64_t i = 0; i < kVectors; ++i) compute(WholeSlot<T>{i * kLanes<T>});
-      if constexpr (prefetches(kOpcode, kComputeDTypeOf<T>)) {
+      if constexpr ((prefetches(kOpcodes, kComputeDTypeOf<T>) && ...)) {
         for (T*& next : upcoming) __builtin_prefetch(std::exchange(next, next + kLanes<T>));
       }
       first.skip(kVectors * kLanes<T>);
@@ -229,12 +236,12 @@ HWY_FLATTEN void vector_loop(const TileView& out, const TileView& a, const TileV
 
 template <class T, Opcode... kOpcodes>
 void define_cheap(LoopTable& table) {
-  ((table.at(kOpcodes, kComputeDTypeOf<T>) = vector_loop<T, kOpcodes, kUnrolled>), ...);
+  ((table.at(kOpcodes, kComputeDTypeOf<T>) = vector_loop<T, kUnrolled, kOpcodes>), ...);
 }
 
 template <class T, Opcode... kOpcodes>
 void define(LoopTable& table) {
-  ((table.at(kOpcodes, kComputeDTypeOf<T>) = vector_loop<T, kOpcodes, 1>), ...);
+  ((table.at(kOpcodes, kComputeDTypeOf<T>) = vector_loop<T, 1, kOpcodes>), ...);
 }
 
 template <class T>
@@ -264,6 +271,24 @@ Loop find_loop(Opcode opcode, DType type) {
   return table.at(opcode, type);
 }
 
+template <Opcode kFirst, Opcode... kSeconds>
+Loop find_after(Opcode second) {
+  Loop found = nullptr;
+  ((found = second == kSeconds ? vector_loop<float, kUnrolled, kFirst, kSeconds> : found), ...);
+  return found;
+}
+
+Loop find_joint_loop(Opcode first, Opcode second) {
+  switch (first) {
+    case kAdd: return find_after<kAdd, kAdd, kMul, kRelu>(second);
+    case kSub: return find_after<kSub, kMul>(second);
+    case kMul: return find_after<kMul, kAdd, kSub, kMul>(second);
+    case kMax: return find_after<kMax, kMin>(second);
+    case kMulAdd: return find_after<kMulAdd, kRelu>(second);
+    default: return nullptr;
+  }
+}
+
 }  // namespace
 }  // namespace trivet::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -273,6 +298,11 @@ namespace trivet::cpu {
 
 HWY_EXPORT(find_loop);
 Loop loop_for(Opcode opcode, DType type) { return HWY_DYNAMIC_DISPATCH(find_loop)(opcode, type); }
+
+HWY_EXPORT(find_joint_loop);
+Loop joint_loop(Opcode first, Opcode second) {
+  return HWY_DYNAMIC_DISPATCH(find_joint_loop)(first, second);
+}
 
 }  // namespace trivet::cpu
 #endif
