@@ -27,3 +27,20 @@ def test_a_few_rows_times_many_halves(dtype, rows, sizes):
         assert trivet.equal(x @ layout.t(), expected.to(dtype))
         with_bias = trivet.nn.functional.linear(x, layout, bias)
         assert trivet.equal(with_bias, (expected + bias).to(dtype))
+
+
+@pytest.mark.parametrize("rows, depth, columns", [(40, 64, 70), (33, 17, 16), (50, 2501, 19)])
+@pytest.mark.parametrize("batch", [(), (3,)])
+def test_bfloat16_products_in_every_layout(rows, depth, columns, batch):
+    def layouts(*sizes):
+        x = trivet.randint(-2, 3, (*sizes[:-1], sizes[-1] + 2)).bfloat16()
+        return x[..., 2:], x[..., 1:-1], x[..., 2:].mT.contiguous().mT, x[..., :1].expand(sizes)
+
+    for a in layouts(*batch, rows, depth):
+        for b in (*layouts(*batch, depth, columns), *layouts(depth, columns)):
+            assert trivet.equal(a @ b, (a.double() @ b.double()).bfloat16())
+    a, weight = layouts(rows, depth)[0], layouts(columns, depth)[0]
+    bias = trivet.randint(-2, 3, (columns,)).bfloat16()
+    expected = (a.double() @ weight.double().t() + bias).bfloat16()
+    for _ in range(4):  # by when the weight has a packed copy
+        assert trivet.equal(trivet.nn.functional.linear(a, weight, bias), expected)

@@ -12,10 +12,18 @@ HWY_BEFORE_NAMESPACE();
 namespace trivet::cpu::gemm::HWY_NAMESPACE {
 
 template <class T>
+constexpr void (*kPairKernel)(const PanelProduct<T>&) = nullptr;
+#if HWY_TARGET == HWY_AVX3
+template <>
+constexpr auto kPairKernel<float> = &multiply_tiles<float, Pairs>;
+#endif
+
+template <class T>
 constexpr Kernels<T> kKernels{
     .lanes = kLanes<T>,
     .panel_width = kPanelWidth<T>,
-    .multiply_tiles = multiply_tiles<T>,
+    .multiply_tiles = multiply_tiles<T, Numbers>,
+    .multiply_pair_tiles = kPairKernel<T>,
     .multiply_dots = multiply_dots<T>,
     .multiply_batches = multiply_batches<T>,
     .pack_wide = pack<T, kPanelWidth<T>>,

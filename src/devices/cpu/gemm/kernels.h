@@ -59,6 +59,8 @@ struct Kernels {
   // Vectors run along the columns. Those of `addend` and `c` are contiguous and need no table.
   // Rows of `b` are read up to a whole number of vectors.
   void (*multiply_tiles)(const PanelProduct<T>& product);
+  // The same for Layout::holds_pairs. It may be null, and needs AVX512-BF16 of the processor.
+  void (*multiply_pair_tiles)(const PanelProduct<T>& product);
   // Vectors run along the depth, which is contiguous, needs no table, and is one run that ends
   // at least a vector from its start.
   void (*multiply_dots)(const IndexedProduct<T>& product);

@@ -1,4 +1,5 @@
 #include "devices/cpu/epilogue.h"
+#include "devices/cpu/gemm/pairs.h"
 #include "devices/cpu/gemm/staging.h"
 #include "devices/cpu/gemm/thin_halves.h"
 #include "devices/cpu/kernels.h"
@@ -30,6 +31,18 @@ gemm::Layout layout_of(const MatmulCall& call) {
   return {gemm::Axis(batches), gemm::Axis(rows), gemm::Axis(columns), gemm::Axis(depth)};
 }
 
+void multiply_staged(const MatmulCall& call) {
+  const bool in_pairs = gemm::is_faster_in_pairs(call);
+  const int64_t last = call.output.rank() - 1;
+  const MatmulCall staged{in_pairs ? gemm::as_pairs(call.a, last) : gemm::staged_input(call.a),
+                          in_pairs ? gemm::as_pairs(call.b, last - 1) : gemm::staged_input(call.b),
+                          gemm::staged_input(call.bias), gemm::staged_output(call.output)};
+  gemm::Layout layout = layout_of(staged);
+  layout.holds_pairs = in_pairs;
+  gemm::compute(std::move(layout), staged.a, staged.b, staged.bias, staged.output);
+  copy(staged.output, call.output);
+}
+
 }  // namespace
 
 void run(const MatmulCall& call) {
@@ -41,10 +54,7 @@ void run(const MatmulCall& call) {
   } else if (gemm::is_thin_product_of_halves(call)) {
     gemm::multiply_thin_halves(call);
   } else {
-    const MatmulCall staged{gemm::staged_input(call.a), gemm::staged_input(call.b),
-                            gemm::staged_input(call.bias), gemm::staged_output(call.output)};
-    run(staged);
-    copy(staged.output, call.output);
+    multiply_staged(call);
   }
   epilogue.finish();
 }

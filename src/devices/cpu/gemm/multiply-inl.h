@@ -15,15 +15,16 @@
 
 #include "base/shape.h"
 #include "devices/cpu/gemm/kernels.h"
+#include "devices/cpu/layers/slots.h"
 #include "devices/cpu/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace trivet::cpu::gemm::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
-
-template <class T>
-inline constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
+using cpu::HWY_NAMESPACE::for_each_slot;
+using cpu::HWY_NAMESPACE::kLanes;
+using cpu::HWY_NAMESPACE::sum_vectors;
 
 // A tile's sums, one row of `b` and one element of `a` must fit in the 16 or 32 registers.
 inline constexpr int kPanelVectors = HWY_ARCH_ARM_A64 || HWY_TARGET == HWY_AVX3 ? 4 : 2;
@@ -110,9 +111,28 @@ class Fetcher {
   int64_t pace_;
 };
 
+// What a tile's factors are: numbers of the sums' type, or pairs of bfloat16 in the place of
+// floats.
+struct Numbers {
+  template <class V>
+  static HWY_INLINE V multiply_add(V a, V b, V sum) {
+    return hn::MulAdd(a, b, sum);
+  }
+};
+#if HWY_TARGET == HWY_AVX3
+struct Pairs {
+  // In assembly, as the instruction is an extension of the target that this is compiled for.
+  template <class V>
+  static HWY_INLINE V multiply_add(V a, V b, V sum) {
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+  }
+};
+#endif
+
 // A strip is a row of tiles. Its rows of `a` stay in L1 while the panels of `b` stream from L2.
 // A kStep above 0 promises that `a` moves by it, which saves instructions.
-template <class T, int kRows, int kVectors, int kStep = 0>
+template <class T, class Factors, int kRows, int kVectors, int kStep = 0>
 HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range panels,
                                  Fetcher& shared_fetcher) {
   const hn::ScalableTag<T> d;
@@ -143,7 +163,9 @@ HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range pa
         b += b_step;
         for (int i = 0; i < kRows; ++i) {
           const V factor = hn::Set(d, a[i][offset]);
-          for (int j = 0; j < kVectors; ++j) sums[i][j] = hn::MulAdd(factor, b_row[j], sums[i][j]);
+          for (int j = 0; j < kVectors; ++j) {
+            sums[i][j] = Factors::multiply_add(factor, b_row[j], sums[i][j]);
+          }
         }
       };
       int64_t k = run.first;
@@ -163,22 +185,22 @@ HWY_NOINLINE void multiply_strip(const PanelProduct<T>& p, int64_t row, Range pa
 }
 
 // Chooses the kernel for tiles of `rows` by `vectors`.
-template <class T, int kRows = kTileRows, int kVectors = kPanelVectors>
+template <class T, class Factors, int kRows = kTileRows, int kVectors = kPanelVectors>
 HWY_INLINE auto strip_kernel(int64_t rows, int64_t vectors, const PanelProduct<T>& p) {
   if constexpr (kRows > 1) {
-    if (rows < kRows) return strip_kernel<T, kRows - 1>(rows, vectors, p);
+    if (rows < kRows) return strip_kernel<T, Factors, kRows - 1>(rows, vectors, p);
   }
   if constexpr (kVectors > 1) {
-    if (vectors < kVectors) return strip_kernel<T, kRows, kVectors - 1>(kRows, vectors, p);
+    if (vectors < kVectors) return strip_kernel<T, Factors, kRows, kVectors - 1>(kRows, vectors, p);
   }
   if constexpr (kRows == kTileRows && kVectors == kPanelVectors) {
-    if (p.a_step == 1) return &multiply_strip<T, kRows, kVectors, 1>;
-    if (p.a_step == kTileRows) return &multiply_strip<T, kRows, kVectors, kTileRows>;
+    if (p.a_step == 1) return &multiply_strip<T, Factors, kRows, kVectors, 1>;
+    if (p.a_step == kTileRows) return &multiply_strip<T, Factors, kRows, kVectors, kTileRows>;
   }
-  return &multiply_strip<T, kRows, kVectors>;
+  return &multiply_strip<T, Factors, kRows, kVectors>;
 }
 
-template <class T>
+template <class T, class Factors>
 void multiply_tiles(const PanelProduct<T>& p) {
   const int64_t vectors = ceil_div(p.columns, kLanes<T>);
   const int64_t panels = vectors / kPanelVectors;
@@ -191,8 +213,8 @@ void multiply_tiles(const PanelProduct<T>& p) {
     const int64_t left = p.rows - row;
     const int64_t rows =
         left > kTileRows && left <= kTileRows + 2 ? 4 : std::min<int64_t>(left, kTileRows);
-    if (panels > 0) strip_kernel(rows, kPanelVectors, p)(p, row, {0, panels}, fetcher);
-    if (rest > 0) strip_kernel(rows, rest, p)(p, row, {panels, 1}, fetcher);
+    if (panels > 0) strip_kernel<T, Factors>(rows, kPanelVectors, p)(p, row, {0, panels}, fetcher);
+    if (rest > 0) strip_kernel<T, Factors>(rows, rest, p)(p, row, {panels, 1}, fetcher);
     row += rows;
   }
 }
@@ -221,6 +243,14 @@ HWY_NOINLINE void multiply_dot_tile(const IndexedProduct<T>& p, int64_t row, int
   };
   const int64_t end = p.runs.front().end();
   int64_t k = p.runs.front().first;
+  if constexpr (kRows * kColumns == 1) {
+    // One sum would wait for itself at every step.
+    const int64_t count = (end - k) / kLanes<T>;
+    sums[0][0] = sum_vectors<T>(count, [&](int64_t i) HWY_ATTR {
+      return hn::LoadU(d, a[0] + k + i * kLanes<T>) * hn::LoadU(d, b[0] + k + i * kLanes<T>);
+    });
+    k += count * kLanes<T>;
+  }
   for (; k + kLanes<T> <= end; k += kLanes<T>) accumulate(k, [](V v) HWY_ATTR { return v; });
   if (k < end) {
     // The last vector overlaps the one before, so that it stays inside the operands.
@@ -298,22 +328,30 @@ HWY_INLINE int64_t multiply_batch_tiles(D d, const IndexedProduct<T>& p, int64_t
 
 template <class T, int kRows>
 HWY_NOINLINE void multiply_batch_strip(const IndexedProduct<T>& product, int64_t row,
-                                       int64_t batches) {
+                                       Range batches) {
   const IndexedProduct<T> p = product;  // a copy, which the stores cannot alias
   const hn::ScalableTag<T> d;
   for (int64_t column = 0; column < p.columns; ++column) {
-    int64_t batch = multiply_batch_tiles<kRows, 2>(d, p, row, column, 0, batches);
-    batch = multiply_batch_tiles<kRows, 1>(d, p, row, column, batch, batches);
-    multiply_batch_tiles<kRows, 1>(hn::CappedTag<T, 1>(), p, row, column, batch, batches);
+    int64_t batch = multiply_batch_tiles<kRows, 2>(d, p, row, column, batches.first, batches.end());
+    batch = multiply_batch_tiles<kRows, 1>(d, p, row, column, batch, batches.end());
+    multiply_batch_tiles<kRows, 1>(hn::CappedTag<T, 1>(), p, row, column, batch, batches.end());
   }
 }
 
 template <class T>
 void multiply_batches(const IndexedProduct<T>& p, int64_t batches) {
   constexpr int kRows = 4;
-  int64_t row = 0;
-  for (; row + kRows <= p.rows; row += kRows) multiply_batch_strip<T, kRows>(p, row, batches);
-  for (; row < p.rows; ++row) multiply_batch_strip<T, 1>(p, row, batches);
+  // The strips share `b` and most of `a`, so they take as many batches at a time as L1 holds.
+  constexpr int64_t kBytesOfB = 8 * 1024;
+  int64_t depth = 1;
+  for (const Range& run : p.runs) depth += run.count;
+  const int64_t most = round_up(ceil_div(kBytesOfB / int64_t{sizeof(T)}, depth), 2 * kLanes<T>);
+  for (int64_t first = 0; first < batches; first += most) {
+    const Range part{first, std::min(most, batches - first)};
+    int64_t row = 0;
+    for (; row + kRows <= p.rows; row += kRows) multiply_batch_strip<T, kRows>(p, row, part);
+    for (; row < p.rows; ++row) multiply_batch_strip<T, 1>(p, row, part);
+  }
 }
 
 }  // namespace trivet::cpu::gemm::HWY_NAMESPACE

@@ -86,6 +86,16 @@ void copy_panels(Indexed<const T> source, int64_t rows, int64_t columns, Panels<
   }
 }
 
+// Packs the contiguous columns of a last panel, and fills up its last vector with zeros.
+template <class T, int kWidth>
+void copy_partial_panel(Indexed<const T> source, int64_t rows, int64_t columns, T* to) {
+  for (int64_t row = 0; row < rows; ++row, to += kWidth) {
+    for_each_slot<T>(columns, [=, from = source.at(row, 0)](auto slot) HWY_ATTR {
+      hn::StoreU(slot.load(from), hn::ScalableTag<T>(), to + slot.offset);
+    });
+  }
+}
+
 // Whether kBlockLanes rows, `gap` apart from `row` on, lie side by side.
 template <class T>
 HWY_INLINE bool are_neighbors(const int64_t* offsets, int64_t row, int64_t gap) {
@@ -131,9 +141,12 @@ void pack(Indexed<const T> source, int64_t rows, int64_t columns, Panels<T> pane
           int64_t neighbor_gap) {
   constexpr int kGroup = kWidth % kLanes<T> == 0 ? kLanes<T> : kWidth;
   while (columns > 0) {
-    int64_t count = consecutive(source.columns, columns) / kWidth * kWidth;
+    const int64_t adjacent = consecutive(source.columns, columns);
+    int64_t count = adjacent / kWidth * kWidth;
     if (count > 0) {
       copy_panels<T, kWidth>(source, rows, count, panels);
+    } else if (kGroup == kLanes<T> && adjacent == columns) {
+      return copy_partial_panel<T, kWidth>(source, rows, columns, panels.data);
     } else {
       count = kWidth;
       for (int64_t j = 0; j < std::min(count, columns); j += kGroup) {

@@ -42,13 +42,13 @@ bool is_scattered_in_depth(const Layout& layout, int64_t rows, Field field) {
 
 bool suits_dots(const Layout& layout, int64_t columns, const Machine& machine) {
   return columns < machine.lanes && layout.depth.size() >= 4 * machine.lanes &&
-         !layout.is_present && layout.depth.is_contiguous(&Offsets::a) &&
+         !layout.is_present && !layout.holds_pairs && layout.depth.is_contiguous(&Offsets::a) &&
          layout.depth.is_contiguous(&Offsets::b);
 }
 
 bool suits_batches(const Layout& layout, const Machine& machine, bool has_bias) {
   const Axis& batches = layout.batches;
-  return batches.size() > 1 &&
+  return batches.size() > 1 && !layout.holds_pairs &&
          std::min(layout.rows.size(), layout.columns.size()) <= machine.lanes &&
          batches.is_contiguous(&Offsets::a) && batches.is_contiguous(&Offsets::b) &&
          batches.is_contiguous(&Offsets::c) && (!has_bias || batches.is_contiguous(&Offsets::bias));

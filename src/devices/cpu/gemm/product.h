@@ -29,6 +29,8 @@ struct Layout {
   // If given, says from the labels of a row and a depth whether `a` has that element. An absent
   // one, such as a convolution's padding, counts as zero and is neither read nor multiplied.
   std::optional<FunctionRef<bool(int64_t row_label, int64_t depth_label)>> is_present;
+  // Each float of `a` and `b` is really two bfloat16, which are neighbors in the depth.
+  bool holds_pairs = false;
   bool is_in_cache = false;  // a hint that the operands are in this core's cache already
 };
 

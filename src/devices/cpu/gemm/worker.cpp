@@ -201,7 +201,7 @@ class Worker {
       product.a_step = kTileRows;
     }
     if (plan_.looks_ahead) product.upcoming = memory_.scout.during(part);
-    kernels_.multiply_tiles(product);
+    (layout_.holds_pairs ? kernels_.multiply_pair_tiles : kernels_.multiply_tiles)(product);
   }
 
   void report(Range part) {
