@@ -19,6 +19,13 @@ struct ThreadState {
   std::optional<Clock::time_point> next_poll;  // set during an interruptible call
 };
 thread_local ThreadState state;
+constinit thread_local Clock::time_point next_poll_under_lock;
+
+void poll_when_due(Clock::time_point& next_poll) {
+  if (Clock::now() < next_poll) return;
+  if (host.take_interrupt()) fail(ErrorKind::kInterrupted, "interrupted");
+  next_poll = Clock::now() + kPollInterval;
+}
 
 }  // namespace
 
@@ -42,9 +49,11 @@ std::unique_lock<std::mutex> lock_patiently(std::mutex& mutex) {
 }
 
 void poll_interrupt() {
-  if (!state.next_poll || Clock::now() < *state.next_poll) return;
-  if (host.take_interrupt()) fail(ErrorKind::kInterrupted, "interrupted");
-  state.next_poll = Clock::now() + kPollInterval;
+  if (state.next_poll) poll_when_due(*state.next_poll);
+}
+
+void stop_if_interrupted() {
+  if (host.take_interrupt != nullptr && !state.unlocked) poll_when_due(next_poll_under_lock);
 }
 
 }  // namespace trivet

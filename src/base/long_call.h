@@ -11,7 +11,7 @@ namespace trivet {
 struct HostHooks {
   // Runs `work` with the host's lock released, and passes its exception on.
   void (*run_unlocked)(FunctionRef<void()> work) = nullptr;
-  // Whether the user has pressed Ctrl-C. Called inside `run_unlocked`, about 20 times a second.
+  // Whether the user has pressed Ctrl-C. Called about 20 times a second, with or without the lock.
   bool (*take_interrupt)() = nullptr;
 };
 void set_host_hooks(HostHooks hooks);
@@ -26,5 +26,9 @@ std::unique_lock<std::mutex> lock_patiently(std::mutex& mutex);
 // Throws ErrorKind::kInterrupted if this thread is in an interruptible call and Ctrl-C was pressed.
 // The thread pool calls it between tasks.
 void poll_interrupt();
+
+// The same between the steps of a loop that runs under the host's lock, such as a backward pass.
+// Its calls may each be too short to look.
+void stop_if_interrupted();
 
 }  // namespace trivet

@@ -30,6 +30,8 @@ constexpr int kMostThreads = 1024;
 constexpr auto kSpinTime = std::chrono::microseconds(300);
 // More ranges than threads, so that a thread that loses its core holds nobody up.
 constexpr int64_t kRangesPerThread = 8;
+// Ctrl-C is seen between ranges, so a long loop gets more of them.
+constexpr int64_t kMostGrainsInARange = 1024;
 
 void relax() {
 #if defined(__x86_64__)
@@ -270,7 +272,9 @@ void parallel_for(int64_t count, int64_t grain,
                   FunctionRef<void(int64_t begin, int64_t end)> body) {
   if (count <= 0) return;
   const int threads = thread_count();
-  int64_t ranges = std::min(count / std::max<int64_t>(grain, 1), threads * kRangesPerThread);
+  const int64_t grains = count / std::max<int64_t>(grain, 1);
+  int64_t ranges =
+      std::min(grains, std::max(threads * kRangesPerThread, grains / kMostGrainsInARange));
   if (ranges <= 1) {
     body(0, count);
     return;

@@ -97,6 +97,8 @@ class Recorder final : public PendingWork {
     const double work = work_of(call, operands);
     // Flushing before the call, not after it, leaves a long product with its epilogue.
     if (work_ + work > kMostWork) flush(FlushReason::kLengthLimit);
+    // A call that is over the limit by itself runs at once, where Ctrl-C can stop it.
+    if (work > kMostWork && operands.outputs[0]->device().is_cpu()) return false;
     auto lock = lock_patiently(mutex_);
     const std::optional<FlushReason> reason = why_it_cannot_wait(call, operands);
     if (!reason) {

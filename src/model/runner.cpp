@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autograd/variable.h"
+#include "base/long_call.h"
 #include "base/scoped_value.h"
 #include "graph/region.h"
 #include "model/calls.h"
@@ -139,6 +140,7 @@ std::vector<Tensor> Runner::run(TensorList inputs, TensorList weights) const {
 
   run_in_region([&] {
     for (size_t i = 0; i < steps_.size(); ++i) {
+      stop_if_interrupted();
       const ScopedValue recording(thread_modes.recording, !steps_[i].runs_at_once);
       run_node(model_.nodes[i], device, values);
       for (const ValueId value : steps_[i].last_uses) values[index_of(value)] = Tensor();

@@ -65,10 +65,11 @@ bool interrupt_raises() {
 
 // A handler of the user's cannot run in the middle of a kernel, so its signal stays pending.
 bool take_interrupt() {
-  if (unlocked_state == nullptr) return false;
-  retake_gil();
+  if (!interpreter_is_alive) return false;
+  const bool was_unlocked = unlocked_state != nullptr;
+  if (was_unlocked) retake_gil();
   const bool interrupted = interrupt_raises() && PyOS_InterruptOccurred() != 0;
-  release_gil();
+  if (was_unlocked) release_gil();
   return interrupted;
 }
 

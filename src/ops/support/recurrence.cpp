@@ -7,6 +7,7 @@
 
 #include "autograd/engine.h"
 #include "autograd/tape.h"
+#include "base/long_call.h"
 #include "kernel/submit.h"
 #include "ops/concat.h"
 #include "ops/matmul.h"
@@ -50,6 +51,7 @@ RecurrenceOutputs composite_recurrence(const RecurrentCell& cell, const Schedule
   Tensor hidden = inputs.hidden;
   Tensor memory = inputs.memory;
   for (size_t i = 0; i < pieces.size(); ++i) {
+    stop_if_interrupted();
     Tensor& piece = pieces[schedule.reversed ? pieces.size() - 1 - i : i];
     const int64_t batch = piece.size(0);
     const std::vector<Tensor> gates =
@@ -144,6 +146,7 @@ RecurrenceOutputs run_forward(const RecurrentCell& cell, const Schedule& schedul
   const bool keeps = trace.kept.defined();
 
   for (const Schedule::Step& step : schedule.steps) {
+    stop_if_interrupted();
     const Operand hidden = active_rows(outputs.hidden, step);
     const Operand memory = active_rows(outputs.memory, step);
     const Operand gates = active_rows(products, step);
@@ -175,6 +178,7 @@ Gradients run_backward(const RecurrentCell& cell, const Schedule& schedule, cons
   const Tensor hidden_share = cell.separates_gates ? input_share.similar() : input_share;
 
   for (size_t i = schedule.steps.size(); i-- > 0;) {
+    stop_if_interrupted();
     const Schedule::Step& step = schedule.steps[i];
     const Operand hidden = active_rows(hidden_gradient, step);
     const Operand memory = active_rows(memory_gradient, step);
