@@ -10,17 +10,8 @@
 namespace trivet {
 namespace {
 
-// Whether the caller's handle is the only way to reach this memory, and covers all of it.
-bool is_sole_owner(const Tensor& tensor) {
-  if (GradMode::is_taping() || tensor.impl()->use_count() != 1) return false;
-  const AutogradMeta* meta = find_meta(tensor);
-  const bool through_base = meta != nullptr && meta->base.defined() &&
-                            meta->base.impl()->use_count() == 1 &&
-                            meta->base.storage() == tensor.storage();
-  const Storage& storage = *tensor.storage();
-  return storage.outside_references() == (through_base ? 2 : 1) && !storage.is_exposed() &&
-         tensor.operand().covers_storage();
-}
+// A taped pass keeps its sums out of place, which makes simpler tapes.
+bool is_sole_owner(const Tensor& tensor) { return !GradMode::is_taping() && can_overwrite(tensor); }
 
 Tensor first_gradient(const Tensor& tensor, const Tensor& gradient) {
   const bool is_dense = tensor.operand().is_dense();
@@ -71,6 +62,21 @@ void accumulate_into_grad(const Tensor& tensor, const Tensor& gradient) {
   } else {
     kEngineOps.add_in_place(total, gradient);
   }
+}
+
+bool can_overwrite(const Tensor& gradient) {
+  if (gradient.impl()->use_count() != 1) return false;
+  const AutogradMeta* meta = find_meta(gradient);
+  const bool is_view = meta != nullptr && meta->base.defined();
+  // The tape refuses some writes to these.
+  if (GradMode::is_taping() && (is_view || (meta != nullptr && meta->leaf_requires_grad))) {
+    return false;
+  }
+  const bool through_base =
+      is_view && meta->base.impl()->use_count() == 1 && meta->base.storage() == gradient.storage();
+  const Storage& storage = *gradient.storage();
+  return storage.outside_references() == (through_base ? 2 : 1) && !storage.is_exposed() &&
+         gradient.operand().covers_storage();
 }
 
 void add_gradient(Tensor& total, Tensor term) {

@@ -7,7 +7,9 @@
 
 #include "autograd/accumulate.h"
 #include "autograd/engine_ops.h"
+#include "autograd/part_nodes.h"
 #include "autograd/variable.h"
+#include "base/long_call.h"
 #include "base/scoped_value.h"
 #include "graph/region.h"
 #include "tensor/modes.h"
@@ -15,6 +17,9 @@
 
 namespace trivet {
 namespace {
+
+// Of views of views, as in `x[1:, i]`, through which the gradient of a part goes straight to `x`.
+constexpr size_t kMostViewsSkipped = 8;
 
 std::atomic<int64_t> pass_count = 0;
 thread_local int64_t innermost_pass = -1;
@@ -126,6 +131,7 @@ class Pass {
     // Flushing on return frees the saved tensors now, as eager mode does.
     flush_after(in_region || std::ranges::any_of(tasks_, was_recorded), [&] {
       for (const int at : order_) {
+        stop_if_interrupted();
         thread_modes.recording = in_region || was_recorded(tasks_[at]);
         if (is_wanted(at)) execute_at_origin(tasks_[at]);
       }
@@ -143,6 +149,7 @@ class Pass {
     Gradients gradients;
     SmallVector<int, 4> inputs;  // the task behind each edge, or -1
     int consumers = 0;
+    int consumers_sorted = 0;
     bool runs = true;
     bool is_target = false;
     std::vector<Capture> captures;
@@ -180,7 +187,7 @@ class Pass {
       order_.push_back(ready.top().second);
       ready.pop();
       for (const int input : tasks_[order_.back()].inputs) {
-        if (input >= 0 && --tasks_[input].consumers == 0) {
+        if (input >= 0 && ++tasks_[input].consumers_sorted == tasks_[input].consumers) {
           ready.emplace(tasks_[input].node->sequence, input);
         }
       }
@@ -196,6 +203,39 @@ class Pass {
       gradient = kEngineOps.conform(gradient, spec);
     }
     add_gradient(tasks_[task].gradients[edge.output], std::move(gradient));
+  }
+
+  // The task's node, if it is that of a view whose gradient nobody looks at.
+  static const ViewNode* skippable_view(const Task& task) {
+    const Node& node = *task.node;
+    if (task.is_target || node.inputs.size() != 1) return nullptr;
+    const auto* view = dynamic_cast<const ViewNode*>(&node);
+    const bool is_observed =
+        view != nullptr && (!node.after.empty() || !node.outputs[0].hooks.empty() ||
+                            node.outputs[0].retains_grad != nullptr);
+    return is_observed ? nullptr : view;
+  }
+
+  // For a node that read a part of a tensor which others read too. Returns false for any other.
+  bool deliver_in_place(const Task& task, Gradients& gradients) {
+    if (task.inputs.size() != 1 || !task.node->after.empty() || anomaly_mode.is_on) return false;
+    auto* part = dynamic_cast<PartNode*>(task.node.get());
+    if (part == nullptr || !gradients[0].defined()) return false;
+    SmallVector<const ViewNode*, kMostViewsSkipped> views;
+    const Task* last = &task;
+    while (is_wanted(last->inputs[0])) {
+      Task& input = tasks_[last->inputs[0]];
+      if (input.consumers > 1) {
+        const Edge& edge = last->node->inputs[0];
+        return add_gradient_of_part(*part, gradients, views, edge.node->outputs[edge.output].spec,
+                                    input.gradients[edge.output]);
+      }
+      const ViewNode* view = skippable_view(input);
+      if (view == nullptr || views.size() == kMostViewsSkipped) break;
+      views.push_back(view);
+      last = &input;
+    }
+    return false;
   }
 
   // Shows each finished gradient to hooks and to whoever keeps it.
@@ -242,7 +282,7 @@ class Pass {
       const Gradients seen = node.after.empty() ? Gradients() : gradients;
       {
         const ProfiledScope profiled([&] { return event_of(node); });
-        results = node.backward(gradients, needed);
+        if (!deliver_in_place(task, gradients)) results = node.backward(gradients, needed);
       }
       results.resize(needed.size());
       for (const Ref<NodeHook>& hook : std::vector(node.after)) {

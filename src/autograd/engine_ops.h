@@ -23,9 +23,11 @@ struct EngineOps {
   bool (*has_nan)(const Tensor& gradient);
   // The base's gradient, given the view's.
   Tensor (*gradient_of_base)(const Tensor& view_gradient, const ViewGeometry& geometry);
-  // A copy of the base's gradient, and the view of that copy.
-  std::pair<Tensor, Tensor> (*copy_and_view)(const Tensor& base_gradient,
-                                             const ViewGeometry& geometry);
+  // The base's gradient, or a copy if it cannot be overwritten, and the view of that.
+  std::pair<Tensor, Tensor> (*whole_and_view)(const Tensor& base_gradient,
+                                              const ViewGeometry& geometry);
+  // A view of these elements of the tensor's storage; undefined if some of them may coincide.
+  Tensor (*writable_view)(const Tensor& tensor, Operand elements);
 };
 
 extern const EngineOps kEngineOps;

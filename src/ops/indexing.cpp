@@ -2,6 +2,7 @@
 
 #include "ops/indexing.inc"
 
+#include "autograd/part_nodes.h"
 #include "ops/arithmetic.h"
 #include "ops/compare.h"
 #include "ops/copy.h"
@@ -111,15 +112,16 @@ TRIVET_OP(embedding,
   const Selection selection = Selection::slices(weight.sizes(), input, 0);
   Tensor result = weight.new_empty(selection.sizes);
   run_gather(weight.operand(), selection, result.operand());
-  if (Tape tape{"Embedding", {weight}}) {
-    tape.record(result, [saved = tape.save(input), sizes = weight.sizes(), padding_idx,
-                         scale_grad_by_freq](const Backward& pass) {
+  if (PartTape tape{"Embedding", weight}) {
+    tape.record_gather(result, [saved = tape.save(input), padding_idx, scale_grad_by_freq](
+                                   const Tensor& total, const Backward& pass) {
       const Tensor ids = pass[saved];
       Tensor grad = pass.grad();
-      if (scale_grad_by_freq) grad = grad / unsqueeze(frequencies(ids, sizes[0]), -1);
-      const Tensor gradient = spread(grad, Selection::slices(sizes, ids, 0), sizes);
-      if (padding_idx) zero_(select(gradient, 0, *padding_idx));
-      return Gradients{gradient};
+      if (scale_grad_by_freq) grad = grad / unsqueeze(frequencies(ids, total.size(0)), -1);
+      const Tensor untouched = padding_idx ? clone(select(total, 0, *padding_idx)) : Tensor();
+      write_selection("ScatterAdd", total, Selection::slices(total.sizes(), ids, 0), grad,
+                      Write::kAdd);
+      if (padding_idx) copy_(select(total, 0, *padding_idx), untouched);
     });
   }
   return result;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "autograd/tape.h"
+#include "autograd/part_nodes.h"
 #include "autograd/variable.h"
 #include "ops/copy.h"
 #include "ops/support/strided.h"
@@ -15,35 +15,39 @@ namespace {
 // A view with the same elements in the same order, whose gradient is a reshape.
 Tensor same_order_view(const char* op, const Tensor& input, Operand elements) {
   Tensor view = make_view(input, std::move(elements));
-  if (Tape tape{op, {input}}) {
-    tape.record(view, [sizes = input.sizes()](const Backward& pass) {
-      return Gradients{reshape(pass.grad(), sizes)};
-    });
+  if (PartTape tape{op, input}) {
+    tape.record_view(
+        view, [sizes = view.sizes()](const Operand& whole) { return whole.view(sizes); },
+        [](const Tensor& gradient, const ViewNode& node) {
+          return reshape(gradient, node.input_sizes);
+        });
   }
   return view;
 }
 
-// A view of some of the elements. Applied to a contiguous layout of the input's sizes, `pick` also
-// says where in the input's gradient the view's gradient goes.
+// Applied to a contiguous layout, a view says where in the input's gradient its own goes.
+Tensor gradient_of_whole(const Tensor& gradient, const ViewNode& node) {
+  const Operand whole{nullptr, gradient.dtype(), 0, node.input_sizes,
+                      contiguous_strides(node.input_sizes)};
+  return gradient_of_base(gradient, {whole, node.same_view_of(whole).value()});
+}
+
+// A view of some of the elements. The tape keeps `pick`, so it captures by value.
 template <class Pick>
 Tensor partial_view(const char* op, const Tensor& input, const Pick& pick) {
   Tensor view = make_view(input, pick(input.operand()));
-  if (Tape tape{op, {input}}) {
-    const Operand whole{nullptr, input.dtype(), 0, input.sizes(),
-                        contiguous_strides(input.sizes())};
-    tape.record(view, [geometry = ViewGeometry{whole, pick(whole)}](const Backward& pass) {
-      return Gradients{gradient_of_base(pass.grad(), geometry)};
-    });
-  }
+  if (PartTape tape{op, input}) tape.record_view(view, pick, gradient_of_whole);
   return view;
 }
 
 Tensor permuted_view(const char* op, const Tensor& input, IntList order) {
   Tensor view = make_view(input, input.operand().permute(order));
-  if (Tape tape{op, {input}}) {
-    tape.record(view, [back = inverse_permutation(order)](const Backward& pass) {
-      return Gradients{permute(pass.grad(), back)};
-    });
+  if (PartTape tape{op, input}) {
+    tape.record_view(
+        view, [kept = Shape(order)](const Operand& whole) { return whole.permute(kept); },
+        [back = inverse_permutation(order)](const Tensor& gradient, const ViewNode& /*node*/) {
+          return permute(gradient, back);
+        });
   }
   return view;
 }
@@ -260,7 +264,7 @@ TRIVET_OP(select, "select(Tensor input, int dim, int index) -> Tensor", function
   const int64_t size = input.sizes()[at];
   TRIVET_CHECK_INDEX(index >= -size && index < size,
                      "index {} is out of bounds for dimension {} with size {}", index, at, size);
-  return partial_view("Select", input, [&](const Operand& whole) {
+  return partial_view("Select", input, [=](const Operand& whole) {
     return whole.select(at, index < 0 ? index + size : index);
   });
 }
@@ -277,7 +281,7 @@ TRIVET_OP(slice,
   const int64_t first = bound(start.value_or(0));
   const int64_t span = std::max<int64_t>(bound(end.value_or(size)) - first, 0);
   const int64_t stride = std::min(step, std::max<int64_t>(size, 1));  // keeps products in range
-  return partial_view("Slice", input, [&](const Operand& whole) {
+  return partial_view("Slice", input, [=](const Operand& whole) {
     return whole.narrow(at, first, ceil_div(span, stride), stride);
   });
 }
@@ -304,7 +308,7 @@ TRIVET_OP(diagonal, "diagonal(Tensor input, int offset=0, int dim1=0, int dim2=1
   const int64_t shift = std::clamp(offset, -rows, columns);
   const int64_t length =
       shift >= 0 ? std::min(rows, columns - shift) : std::min(rows + shift, columns);
-  return partial_view("Diagonal", input, [&](const Operand& whole) {
+  return partial_view("Diagonal", input, [=](const Operand& whole) {
     Operand line = whole.select(std::max(row, column), 0).select(std::min(row, column), 0);
     if (length > 0) line.offset += std::abs(shift) * whole.strides[shift >= 0 ? column : row];
     line.sizes.push_back(length);
@@ -320,7 +324,7 @@ TRIVET_OP(unfold, "unfold(Tensor input, int dimension, int size, int step) -> Te
                "size must be in [0, {}] and step must be positive, got {} and {}", length, size,
                step);
   if (input.dim() == 0) return slice(unsqueeze(input, 0), 0, 0, size);
-  return partial_view("Unfold", input, [&](const Operand& whole) {
+  return partial_view("Unfold", input, [=](const Operand& whole) {
     return whole.windows(at, size, std::min(step, length + 1));
   });
 }

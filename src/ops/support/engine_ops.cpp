@@ -1,5 +1,6 @@
 #include "autograd/engine_ops.h"
 
+#include "autograd/accumulate.h"
 #include "ops/arithmetic.h"
 #include "ops/compare.h"
 #include "ops/copy.h"
@@ -12,16 +13,25 @@
 namespace trivet {
 namespace {
 
-std::pair<Tensor, Tensor> copy_and_view(const Tensor& base_gradient, const ViewGeometry& geometry) {
+Tensor overwritable_like(const Tensor& gradient, const Operand& base) {
+  if (can_overwrite(gradient) && gradient.dtype() == base.dtype &&
+      gradient.operand().same_layout(base)) {
+    return gradient;
+  }
+  return copy_(Tensor(Operand::empty(base.sizes, base.strides, base.dtype, gradient.device())),
+               gradient);
+}
+
+std::pair<Tensor, Tensor> whole_and_view(const Tensor& base_gradient,
+                                         const ViewGeometry& geometry) {
   const auto& [base, view] = geometry;
-  Operand whole = Operand::empty(base.sizes, base.strides, base.dtype, base_gradient.device());
+  const Tensor whole = overwritable_like(base_gradient, base);
   Operand part = view;
-  part.storage = whole.storage;
+  part.storage = whole.storage();
   part.offset =
       (view.offset * size_of(view.dtype) - base.offset * size_of(base.dtype)) / size_of(view.dtype);
   part.check_within_storage();
-  const Tensor copy = copy_(Tensor(std::move(whole)), base_gradient);
-  return {copy, strided_view(copy, std::move(part))};
+  return {whole, strided_view(whole, std::move(part))};
 }
 
 bool has_nan(const Tensor& gradient) {
@@ -44,7 +54,8 @@ constinit const EngineOps kEngineOps{
     .copy = [](const Tensor& destination, const Tensor& source) { copy_(destination, source); },
     .has_nan = has_nan,
     .gradient_of_base = gradient_of_base,
-    .copy_and_view = copy_and_view,
+    .whole_and_view = whole_and_view,
+    .writable_view = writable_view,
 };
 
 }  // namespace trivet

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "autograd/accumulate.h"
+#include "autograd/part_nodes.h"
 #include "kernel/submit.h"
 #include "ops/copy.h"
 #include "ops/factory.h"
@@ -130,10 +132,10 @@ Tensor read_selection(const char* op, const Tensor& source, const Selection& sel
           ? source.new_empty(selection.sizes)
           : Tensor(Operand::empty(selection.sizes, strides, source.dtype(), source.device()));
   run_gather(source.operand(), selection, result.operand());
-  if (Tape tape{op, {source}}) {
-    tape.record(result, [saved = SavedSelection(tape, selection),
-                         sizes = source.sizes()](const Backward& pass) {
-      return Gradients{spread(pass.grad(), saved.unpack(pass), sizes)};
+  if (PartTape tape{op, source}) {
+    tape.record_gather(result, [saved = SavedSelection(tape, selection)](const Tensor& total,
+                                                                         const Backward& pass) {
+      write_selection("ScatterAdd", total, saved.unpack(pass), pass.grad(), Write::kAdd);
     });
   }
   return result;
@@ -151,16 +153,15 @@ Tensor write_selection(const char* op, const Tensor& destination, const Selectio
               write == Write::kAdd ? std::optional(Reducer::kSum) : std::nullopt,
               destination.operand());
   if (tape) {
-    tape.record(
-        destination, [saved = SavedSelection(tape, selection), write](const Backward& pass) {
-          const Selection written = saved.unpack(pass);
-          Gradients gradients{pass.grad(), Tensor()};
-          if (pass.needs(0) && write == Write::kAssign) {
-            gradients[0] = write_selection("Scatter", clone(pass.grad()), written, 0, write);
-          }
-          if (pass.needs(1)) gradients[1] = read_selection("Gather", pass.grad(), written);
-          return gradients;
-        });
+    tape.record(destination, [saved = SavedSelection(tape, selection),
+                              write](const Backward& pass) {
+      const Selection written = saved.unpack(pass);
+      const Tensor& grad = pass.grad();
+      const Tensor of_values = pass.needs(1) ? read_selection("Gather", grad, written) : Tensor();
+      if (!pass.needs(0) || write == Write::kAdd) return Gradients{grad, of_values};
+      const Tensor whole = can_overwrite(grad) ? grad : clone(grad);
+      return Gradients{write_selection("Scatter", whole, written, 0, write), of_values};
+    });
   }
   return destination;
 }

@@ -4,6 +4,7 @@
 
 #include "autograd/tape.h"
 #include "autograd/variable.h"
+#include "autograd/view_nodes.h"
 #include "kernel/submit.h"
 #include "ops/factory.h"
 #include "ops/support/operators.h"
@@ -71,13 +72,13 @@ Tensor transfer(const Tensor& values, const Operand& from, const Operand& to) {
 
 Tensor strided_view(const Tensor& input, Operand elements) {
   Tensor view = make_view(input, std::move(elements));
-  if (Tape tape{"AsStrided", {input}}) {
-    const ViewGeometry geometry = ViewGeometry::of(input.operand(), view.operand());
-    tape.record(view, [geometry](const Backward& pass) {
-      return Gradients{gradient_of_base(pass.grad(), geometry)};
-    });
-  }
+  if (GradMode::is_taping() && input.requires_grad())
+    set_history(view, make_view_node(input, view));
   return view;
+}
+
+Tensor writable_view(const Tensor& input, Operand elements) {
+  return may_repeat(elements) ? Tensor() : strided_view(input, std::move(elements));
 }
 
 Tensor gradient_of_base(const Tensor& view_gradient, const ViewGeometry& geometry) {
