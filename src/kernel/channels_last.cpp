@@ -4,6 +4,7 @@
 #include <array>
 
 #include "kernel/formula.h"
+#include "kernel/layout_lock.h"
 #include "kernel/pending_work.h"
 
 namespace trivet {
@@ -93,13 +94,22 @@ void choose_tags(const Call& call, const CallOperands& operands) {
   }
 }
 
-void translate_operands(const CallOperands& operands) {
+void dispatch_translated(Call&& call, const CallOperands& operands) {
   // Tags go first, since the same storage may be behind other operands of this call.
   for (const Operand* output : operands.outputs) {
     if (needs_translation(output) && !physical_view(*output, *output->storage->tag())) {
       remove_tag(output->storage);
     }
   }
+  LayoutLock::Storages tagged;
+  const auto note = [&](const Operand* operand) {
+    if (needs_translation(operand)) tagged.push_back(operand->storage.get());
+  };
+  std::ranges::for_each(operands.inputs, note);
+  std::ranges::for_each(operands.outputs, note);
+  if (tagged.empty()) return dispatch(std::move(call), operands);
+
+  const LayoutLock lock(std::move(tagged), LayoutLock::Purpose::kUse);
   const auto translate = [](Operand* operand) {
     if (!needs_translation(operand)) return;
     std::optional<Operand> view = physical_view(*operand, *operand->storage->tag());
@@ -107,6 +117,7 @@ void translate_operands(const CallOperands& operands) {
   };
   std::ranges::for_each(operands.inputs, translate);
   std::ranges::for_each(operands.outputs, translate);
+  dispatch(std::move(call), operands);
 }
 
 std::optional<Operand> physical_view(const Operand& operand, const ChannelsLastTag& tag) {
@@ -130,9 +141,11 @@ std::optional<Operand> physical_view(const Operand& operand, const ChannelsLastT
 
 void remove_tag(const Ref<Storage>& storage) {
   if (!storage->tag() || is_replacing_refused_call()) return;
+  const LayoutLock lock({storage.get()}, LayoutLock::Purpose::kChange);
+  if (!storage->tag()) return;  // another thread was quicker
   const Ref<Storage> copy = logical_copy(storage, 0, storage->tag()->batch);
   wait_to_write(*storage);
-  if (storage->tag()) storage->swap_memory(*copy);  // another thread may have been quicker
+  storage->swap_memory(*copy);
 }
 
 }  // namespace trivet

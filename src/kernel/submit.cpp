@@ -81,11 +81,9 @@ void submit(Call&& call) {
   if (operands.outputs[0]->device().is_accelerator() && legalize(device, call, operands)) return;
 
   // What replaces a refused call inherits its operands, which have been translated.
-  if (!is_replacing_refused_call()) {
-    if (switches.channels_last_tag && device.prefers_channels_last()) choose_tags(call, operands);
-    translate_operands(operands);
-  }
-  dispatch(std::move(call), operands);
+  if (is_replacing_refused_call()) return dispatch(std::move(call), operands);
+  if (switches.channels_last_tag && device.prefers_channels_last()) choose_tags(call, operands);
+  dispatch_translated(std::move(call), operands);
 }
 
 void run_map(Formula formula, DType dtype, MapInputs inputs, SmallVector<Operand, 1> outputs) {
