@@ -1,7 +1,6 @@
 #include "ops/support/parameter_update.h"
 
-#include <map>
-#include <tuple>
+#include <atomic>
 
 #include "autograd/variable.h"
 #include "kernel/host.h"
@@ -68,13 +67,25 @@ struct ParameterUpdate::Variant {
     return outputs;
   }
 
+  bool operator==(const Variant&) const = default;
+
+  // Formulas are never freed, so all threads share them. The list only grows at its head, so a step
+  // takes no lock that a fork could inherit.
   Formula formula(size_t input_count) const {
-    // Each thread has its own, so that a step takes no lock that a fork could inherit.
-    thread_local std::map<std::tuple<uintptr_t, size_t, bool, bool, bool>, Formula> built;
-    const std::tuple key(reinterpret_cast<uintptr_t>(rule), state_count, maximize, decays,
-                         decoupled);
+    struct Built {
+      Variant variant;
+      Formula formula;
+      const Built* earlier;
+    };
+    static constinit std::atomic<const Built*> latest = nullptr;
+    for (const Built* built = latest; built != nullptr; built = built->earlier) {
+      if (built->variant == *this) return built->formula;
+    }
     const auto trace = [this](List<Value> inputs) { return build(inputs); };
-    return built.try_emplace(key, static_cast<int>(input_count), trace).first->second;
+    auto* added = new Built{*this, Formula(static_cast<int>(input_count), trace), nullptr};
+    while (!latest.compare_exchange_weak(added->earlier, added)) {
+    }
+    return added->formula;
   }
 };
 

@@ -47,15 +47,18 @@ void with_form(Storage& storage, const std::vector<int64_t>& key, FunctionRef<vo
 }
 
 CachedForm allocate_copy(int64_t bytes) {
-  if (bytes_held + bytes > kMostBytes) return nullptr;
+  // Claimed first, so that two threads cannot both take the last room.
+  for (int64_t held = bytes_held; true;) {
+    if (held + bytes > kMostBytes) return nullptr;
+    if (bytes_held.compare_exchange_weak(held, held + bytes)) break;
+  }
   try {
-    const auto* memory = new Scratch<std::byte>(bytes);
-    bytes_held += bytes;
-    return {memory, [bytes](const Scratch<std::byte>* dead) {
+    return {new Scratch<std::byte>(bytes), [bytes](const Scratch<std::byte>* dead) {
               delete dead;
               bytes_held -= bytes;
             }};
   } catch (const Error&) {
+    bytes_held -= bytes;
     return nullptr;  // out of memory, which the product itself may not be
   }
 }
