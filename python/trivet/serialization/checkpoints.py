@@ -1,7 +1,9 @@
 """Files that hold a flat dict of tensors and strings: MindSpore's `.ckpt`, and safetensors."""
 
+import json
 import math
 import os
+import struct
 import zlib
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -29,6 +31,9 @@ _SAFETENSORS_DTYPES = {
     "F64": _C.float64,
     "C64": _C.complex64,
 }
+_SAFETENSORS_NAMES = {dtype: name for name, dtype in _SAFETENSORS_DTYPES.items()}
+_ALIGNMENT = 8
+_METADATA = "__metadata__"
 # Keys of a safetensors file's metadata. The first is MindSpore's; the second goes before the name
 # of a string, for which the format has no dtype.
 _CHECKSUM = "crc_num"
@@ -50,14 +55,15 @@ def write_checkpoint(path: Path, values: Mapping[str, Any], checksum: bool = Fal
 
 
 def _bytes_of(tensor: Tensor) -> Any:
-    """An array that shares the memory of a contiguous tensor on the CPU."""
-    return _C.to_numpy(tensor.reshape(-1).view(_C.uint8))
+    """An array of the elements, which shares the memory of a contiguous tensor on the CPU."""
+    flat = tensor.cpu().contiguous().as_strided((tensor.numel(),), (1,))
+    return _C.to_numpy(flat.view(_C.uint8))
 
 
-def _checksum_of(arrays: Mapping[str, Any]) -> str:
+def _checksum_of(tensors: Mapping[str, Tensor]) -> str:
     crc = 0
-    for name in sorted(arrays):
-        crc = zlib.crc32(arrays[name], zlib.crc32(name.encode(), crc))
+    for name in sorted(tensors):
+        crc = zlib.crc32(_bytes_of(tensors[name]), zlib.crc32(name.encode(), crc))
     return str(crc)
 
 
@@ -103,7 +109,7 @@ def read_safetensors(path: Path, wanted: Filter = None, device: str = "cpu") -> 
                 values[name] = (tensor.view(_C.uint8) != 0 if is_bool else tensor).to(device)
     is_right = None
     if _CHECKSUM in metadata and device == "cpu" and len(values) == len(stored):
-        is_right = metadata[_CHECKSUM] == _checksum_of({k: _bytes_of(v) for k, v in values.items()})
+        is_right = metadata[_CHECKSUM] == _checksum_of(values)
     for key, text in metadata.items():
         name = key.removeprefix(_TEXT)
         if name != key and (wanted is None or wanted(name)):
@@ -115,27 +121,33 @@ def write_safetensors(
     path: Path, values: Mapping[str, Any], checksum: bool = False, framework: str = "pt"
 ) -> None:
     """`framework` says whose names the tensors have: "pt" or "ms". Loaders ask for it."""
-    import safetensors
-
     metadata = {"format": framework}
-    arrays, specs = {}, {}
+    tensors = {}
     for name, value in values.items():
         if isinstance(value, str):
             metadata[_TEXT + name] = value
             continue
-        if name == "__metadata__":
+        if name == _METADATA:
             raise ValueError(f"safetensors keeps the name {name!r} for itself")
-        tensor = value.as_subclass(Tensor).detach().cpu().contiguous()
-        if tensor.dtype not in _SAFETENSORS_DTYPES.values():
+        tensors[name] = tensor = value.as_subclass(Tensor).detach()
+        if tensor.dtype not in _SAFETENSORS_NAMES:
             raise NotImplementedError(f"safetensors cannot hold {name!r}, which is {tensor.dtype}")
-        arrays[name] = _bytes_of(tensor)  # the spec holds only its address
-        specs[name] = safetensors.TensorSpec(
-            dtype=str(tensor.dtype).rpartition(".")[2],
-            shape=tensor.shape,
-            data_ptr=arrays[name].ctypes.data,
-            data_len=tensor.nbytes,
-        )
     if checksum:
-        metadata[_CHECKSUM] = _checksum_of(arrays)
+        metadata[_CHECKSUM] = _checksum_of(tensors)
+
+    # The library needs all tensors on the host at once, and gives a copy of them all or writes the
+    # file in its own way. The widest go first, so that each is aligned.
+    order = sorted(tensors, key=lambda name: (-tensors[name].dtype.itemsize, name))
+    header: dict[str, Any] = {_METADATA: metadata}
+    end = 0
+    for name in order:
+        tensor = tensors[name]
+        start, end = end, end + tensor.nbytes
+        dtype = _SAFETENSORS_NAMES[tensor.dtype]
+        header[name] = {"dtype": dtype, "shape": tensor.shape, "data_offsets": [start, end]}
+    text = json.dumps(header, ensure_ascii=False, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % _ALIGNMENT)
     with replacing(path) as file:
-        file.write(safetensors.serialize(specs, metadata))
+        file.write(struct.pack("<Q", len(text)) + text)
+        for name in order:
+            file.write(_bytes_of(tensors[name]))

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "model/files/atomic_file.h"
+#include "model/files/file_error.h"
 #include "model/lowering.h"
 #include "model/onnx/onnx.h"
 #include "model/onnx/operators.h"
@@ -13,6 +14,8 @@
 
 namespace trivet::model::onnx {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr int64_t kLargestMessage = INT32_MAX;
 // Runtimes read small tensors, such as a Reshape's sizes, only from the model's own file.
@@ -293,19 +296,49 @@ class FileWriter {
   std::set<std::string> taken_;
 };
 
-// Both are complete before either replaces a file.
-void save_in_two_files(const FileWriter& writer, const std::string& path) {
-  ExternalData external{std::filesystem::path(path + ".data").filename()};
-  AtomicFile model_file(path);
-  writer.encode(&external).write_to([&](std::string_view bytes) { model_file.write(bytes); });
-  AtomicFile data_file(path + ".data");
+// The data is in place before the model that refers to it.
+void save_pair(const FileWriter& writer, const std::string& path, const fs::path& data) {
+  ExternalData external{data.filename()};
+  const WireWriter model = writer.encode(&external);
+  AtomicFile data_file(data);
   for (const Tensor& tensor : external.tensors) {
     write_tensor(tensor, [&](std::string_view bytes) { data_file.write(bytes); });
     const int64_t length = byte_count(tensor);
     data_file.write(std::string(round_up(length, kExternalAlignment) - length, '\0'));
   }
   data_file.commit();
-  model_file.commit();
+  try {
+    model.save(path);
+  } catch (const std::exception&) {
+    std::error_code ignored;
+    fs::remove(data, ignored);
+    throw;
+  }
+}
+
+// No system replaces two files at once. So the new pair is first saved with a spare name for its
+// data, and takes the usual one when no model refers to that any more.
+void save_in_two_files(const FileWriter& writer, const std::string& path) {
+  const fs::path data = path + ".data";
+  std::error_code error;
+  // A kill may have left an earlier spare, which the old model then needs.
+  std::vector<fs::path> spares;
+  do {
+    spares.emplace_back(fmt::format("{}.{}.tmp", data.native(), spares.size()));
+  } while (fs::exists(spares.back(), error));
+  if (spares.size() == 1 && !fs::exists(data, error)) return save_pair(writer, path, data);
+
+  save_pair(writer, path, spares.back());
+  if (const fs::file_status old = fs::status(data, error); !error) {
+    fs::permissions(spares.back(), old.permissions(), error);
+  }
+  fs::remove(data, error);
+  fs::create_hard_link(spares.back(), data, error);
+  if (error) fs::copy_file(spares.back(), data, error);
+  if (error) throw FileError(data, error.value());
+  ExternalData external{data.filename()};
+  writer.encode(&external).save(path);
+  for (; !spares.empty(); spares.pop_back()) fs::remove(spares.back(), error);
 }
 
 }  // namespace
