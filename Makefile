@@ -13,13 +13,15 @@ ARGS =
 CLANG = clang++-19
 PARSERS = checkpoint mindir onnx
 FUZZ_SECONDS = 600
+SANITIZERS = address thread
 
 # One build folder serves every goal; only these need GoogleTest.
-WITH_TESTS := $(if $(filter test lint,$(MAKECMDGOALS)),ON,OFF)
+WITH_TESTS := $(if $(filter test lint sanitize-quick,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test test-mindspore test-onnx fuzz bench bench-kernels lint format clean help
 .PHONY: build-for-tests configure test-aarch64 test-databases test-libraries coverage
+.PHONY: sanitize sanitize-quick
 .NOTPARALLEL:
 
 build: configure ## Build the library, the Python package and build/bin/trivet (NATIVE=ON: for this CPU only)
@@ -31,7 +33,7 @@ demo: build ## Train, test and export ResNet-50 in about a minute (DATA=DIR: on 
 	PATH="$(CURDIR)/build/bin:$$PATH" trivet run examples/train_resnet50.py \
 	  $(if $(DATA),--data "$(patsubst ~/%,$(HOME)/%,$(DATA))") $(or $(ARGS),--out build/demo --no-resume)
 
-test: build-for-tests lint ## Run the linters and every test
+test: build-for-tests lint sanitize-quick ## Run the linters and every test
 	ctest --test-dir build --output-on-failure --no-tests=error
 	PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2
 
@@ -66,6 +68,22 @@ test-aarch64: ## Cross-compile the core library for 64-bit Arm, and run its test
 	cmake --build build/aarch64 --parallel $(JOBS)
 	GTEST_FILTER='-*DeathTest.*:Simulator.KeepsTheHostOutOfItsMemory' \
 	  ctest --test-dir build/aarch64 --output-on-failure --no-tests=error
+
+sanitize: ## Run the C++ and the property tests under ASan with UBSan, and TSan (SANITIZERS=thread: one)
+	@$(SETUP) build test
+	for sanitizer in $(SANITIZERS); do \
+	  cmake -S tests/sanitize -B build/$$sanitizer -G Ninja --log-level=WARNING \
+	    -DPython_EXECUTABLE="$(VENV)/bin/python" -DSANITIZER=$$sanitizer && \
+	  cmake --build build/$$sanitizer --parallel $(JOBS) --target trivet_tests _C && \
+	  tests/sanitize/run.sh build/$$sanitizer/trivet/tests/trivet_tests && \
+	  $(IN_VENV) tests/sanitize/run.sh $$sanitizer "$(CURDIR)/build/$$sanitizer" || exit; \
+	done
+
+sanitize-quick: configure ## The same for the code that threads share, and its tests
+	cmake --build build --parallel $(JOBS) --target sanitized_tests
+	for sanitizer in $(SANITIZERS); do \
+	  tests/sanitize/run.sh build/tests/trivet_tests_$$sanitizer || exit; \
+	done
 
 fuzz: build ## Fuzz each file parser for ten minutes (PARSERS=onnx, FUZZ_SECONDS=60: less)
 	@CLANG="$(CLANG)" $(SETUP) fuzz

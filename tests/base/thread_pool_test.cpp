@@ -8,6 +8,7 @@
 #include <atomic>
 #include <filesystem>
 #include <fstream>
+#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -42,6 +43,21 @@ void meet_in_two_tasks() {
 
 TEST_F(ThreadPool, CoversEachIndexOnce) {
   for (int64_t count = 0; count < 200; ++count) EXPECT_TRUE(covers_each_index_once(count)) << count;
+}
+
+// The memory is plain, so that ThreadSanitizer checks what the pool promises about its order.
+TEST_F(ThreadPool, StolenTasksRunOnceAndAWorkerIsOneThread) {
+  std::vector<int> rounds_seen(64);
+  std::vector<int> tasks_done(4);
+  for (int round = 0; round < 200; ++round) {
+    parallel_tasks(std::ssize(rounds_seen), 2 + round % 3, [&](int64_t index, int worker) {
+      if (index == round % 64) std::this_thread::sleep_for(std::chrono::microseconds(100));
+      ++rounds_seen[index];
+      ++tasks_done[worker];
+    });
+    ASSERT_EQ(std::ranges::count(rounds_seen, round + 1), 64);
+  }
+  EXPECT_EQ(std::reduce(tasks_done.begin(), tasks_done.end()), 200 * 64);
 }
 
 TEST_F(ThreadPool, NestedAndConcurrentCallsFinish) {

@@ -82,9 +82,30 @@ class HostAllocator final : public Allocator {
   std::array<std::vector<void*>, kSizeClasses> spares_;
 };
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool kIsSanitized = true;
+#else
+constexpr bool kIsSanitized = false;
+#endif
+
+// A sanitizer has to see each block come and go, with its exact size.
+class UncachedAllocator final : public Allocator {
+  void* allocate(int64_t bytes) override {
+    void* data = nullptr;
+    TRIVET_CHECK_KIND(kOutOfMemory, posix_memalign(&data, kAlignment, bytes) == 0,
+                      "out of memory: cannot allocate {} bytes", bytes);
+    return data;
+  }
+  void free(void* data, int64_t /*bytes*/) noexcept override { std::free(data); }
+};
+
 }  // namespace
 
 Allocator& host_allocator() {
+  if constexpr (kIsSanitized) {
+    static Allocator* const kUncached = new UncachedAllocator;
+    return *kUncached;
+  }
   static HostAllocator* const kAllocator = [] {
     // Held across a fork, so that the child never inherits it from a thread that is gone.
     const auto unlock = [] { kAllocator->mutex().unlock(); };
