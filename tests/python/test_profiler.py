@@ -131,6 +131,16 @@ def test_trace_file(tmp_path):
     assert (op["tid"], trace["batch"]) == (threading.get_native_id(), [8])
 
 
+def test_a_trace_spells_out_the_letters_of_any_script(tmp_path):
+    program = compile("trivet.ones(1)", "\udcff.py", "exec")
+    with profile(with_stack=True) as profiler, record_function("前向"):
+        exec(program)
+    profiler.export_chrome_trace(tmp_path / "trace.json")
+    text = (tmp_path / "trace.json").read_text("utf-8")
+    assert '"name": "前向"' in text
+    assert json.loads(text)["traceEvents"][1]["name"] == "aten::ones"
+
+
 def test_failed_op_and_stale_range_leave_the_nesting_intact():
     x = trivet.ones(2, 3)
     with profile():

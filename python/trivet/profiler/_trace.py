@@ -26,12 +26,15 @@ Entry = dict[str, Any]
 # A device's queue is shown as a thread of this process, under a number that Linux gives to none.
 _FIRST_DEVICE_TRACK = 1 << 22
 _MEMORY_CATEGORIES = 9  # in PyTorch's timeline, of which the last is "unknown"
+# Perfetto shows the escape of a letter in a name, and not the letter.
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def _create(path: str | os.PathLike[str]) -> TextIO:
+    """A file name's undecodable bytes become escapes, which are JSON's as well."""
     if os.fspath(path).endswith(".gz"):
-        return gzip.open(path, "wt", encoding="utf-8", compresslevel=6)
-    return open(path, "w", encoding="utf-8")
+        return gzip.open(path, "wt", 6, encoding="utf-8", errors="backslashreplace")
+    return open(path, "w", encoding="utf-8", errors="backslashreplace")
 
 
 def _place(thread: int) -> Place:
@@ -123,8 +126,8 @@ def write_trace(path: str | os.PathLike[str], events: Events, metadata: dict[str
     program = {"name": os.path.basename(sys.argv[0]) if sys.argv else "python"}
     with _create(path) as file:
         file.write(json.dumps(head).removesuffix("}") + ', "traceEvents": [\n')
-        file.writelines(json.dumps(entry) + ",\n" for entry in _entries(events))
-        file.write(json.dumps({"ph": "M", "name": "process_name", **_place(0), "args": program}))
+        file.writelines(_encode(entry) + ",\n" for entry in _entries(events))
+        file.write(_encode({"ph": "M", "name": "process_name", **_place(0), "args": program}))
         file.write("\n]}\n")
 
 
