@@ -1,6 +1,7 @@
 """`trivet check`, on programs with planted faults. A comment such as `# root` names a line."""
 
 import json
+import math
 import re
 import signal
 import textwrap
@@ -81,6 +82,19 @@ def test_a_product_that_is_slightly_wrong_diverges_in_both_passes(check):
     assert outcome.named("failure") == {(x, y, "divergence") for x in lines for y in phases}
     assert outcome.at("first", "divergence")["error"] == pytest.approx(2e-4, rel=0.01)
     assert outcome.report["first"]["divergence"]["line"] == 9
+
+
+def test_what_rounding_excuses_in_one_call_is_not_excused_in_the_next_of_its_line(check):
+    outcome = check(
+        """
+        for large in 1e4, 0.0:
+            x = torch.tensor([[large + 1, large]])
+            x.cuda() @ torch.tensor([[1.0], [-1.0]]).cuda()  # product
+        """,
+        *LIMITED,
+        wrong={"matmul": 1.0002},
+    )
+    assert outcome.at("product", "divergence")["count"] == 1
 
 
 def test_a_wrong_result_of_a_rewrite_is_found(check):
@@ -237,6 +251,18 @@ def test_what_the_program_discards_does_not_fail_it(check):
     assert "that the program discards: program.py:6" in outcome.text
 
 
+def test_the_gradient_of_an_embedding_is_looked_at_once_and_not_for_every_token(check):
+    outcome = check(
+        """
+        table = torch.zeros(3000, 4, dtype=torch.half, device="npu", requires_grad=True)
+        rows = F.embedding(torch.zeros(700, dtype=torch.long).cuda(), table)  # lookup
+        rows.backward(torch.full_like(rows, 100))
+        """,
+        *B910,
+    )
+    assert math.prod(outcome.at("lookup", "infinity")["call"]["sizes"]) == 3000 * 4
+
+
 def test_a_nan_is_followed_from_one_device_to_another(check):
     outcome = check(
         """
@@ -359,6 +385,44 @@ def test_steps_ends_the_program_after_whole_iterations(check):
     outcome = check(TRAINING, *CPU, "--steps", "2")
     assert re.findall(r"^step \d+", outcome.text, re.MULTILINE) == ["step 0", "step 1"]
     assert outcome.report["ending"] == "steps"
+
+
+def test_a_step_that_calls_that_of_its_base_class_counts_once(check):
+    outcome = check(
+        """
+        class Loud(torch.optim.SGD):
+            def step(self):
+                super().step()
+                print("stepped")
+        weights = [torch.ones(3, requires_grad=True)]
+        torch.optim.SGD(weights, 0.1)
+        optimizer = Loud(weights, 0.1)
+        while True:
+            optimizer.step()
+        """
+    )
+    assert outcome.text.count("stepped") == outcome.report["steps"] == 3
+
+
+def test_an_optimizer_that_the_program_drops_does_not_add_to_the_peak(check, tmp_path):
+    outcome = check(
+        """
+        weight = torch.ones(2**18, device="npu", requires_grad=True)
+        weight.sum().backward()
+        for trial in range(8):
+            torch.optim.SGD([weight], 0.1, momentum=0.9).step()
+        print(torch.npu.max_memory_allocated())
+        """,
+        *B910,
+    )
+    unchecked = launcher.output_of(*B910, "program.py", cwd=tmp_path)
+    assert outcome.report["devices"][0]["peak_bytes"] == int(unchecked)
+
+
+def test_each_rank_is_checked(check):
+    source = "torch.tensor(0.5 - int(os.environ['RANK'])).log()  # log"
+    outcome = check(source, "--nproc", "2")
+    assert (outcome.status, outcome.at("log", "nan")["count"]) == (1, 1)
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import linecache
 from dataclasses import dataclass, field
 from typing import Any
-
-from .. import _C
 
 
 @dataclass(frozen=True, order=True)
@@ -71,7 +68,6 @@ class Record:
     findings: list[Finding] = field(default_factory=list)
     trace: list[Measurement] = field(default_factory=list)
     devices: list[Device] = field(default_factory=list)
-    sources: dict[tuple[str, int], str] = field(default_factory=dict)
 
 
 def _placed(place: Any) -> tuple[Origin, Call]:
@@ -91,15 +87,13 @@ def _rewrite(origin: Any, call: str, limit: str, remedy: str, reason: str, count
     return Finding(Origin(*origin), kind, verdict, detail, count, limit=limit, remedy=remedy)
 
 
-def read_record(ending: str | None) -> Record:
-    steps, calls, repeated_calls, entries, rewrites, trace, devices = _C.check_report()
+def make_record(ending: str | None, check_report: Any) -> Record:
+    """From what a session saves. That happens at every step, so the work is left until now."""
+    steps, calls, repeated_calls, entries, rewrites, trace, devices = check_report
     record = Record(ending, steps, calls, repeated_calls)
     record.findings = [_finding(entry, entries) for entry in entries]
     record.findings += [_rewrite(*entry) for entry in rewrites]
     record.trace = [Measurement(*_placed(place), error, limit) for place, error, limit in trace]
     for *figures, origin in devices:
         record.devices.append(Device(*figures, Origin(*origin)))  # type: ignore[call-arg]
-    origins = {each.origin for each in record.findings} | {each.origin for each in record.trace}
-    for each in origins:
-        record.sources[each.file, each.line] = linecache.getline(each.file, each.line).strip()
     return record

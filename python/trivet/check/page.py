@@ -142,7 +142,7 @@ def _table_of(findings: Iterable[Finding], names_lines: bool = False) -> Element
 
 def _body(report: Report) -> Iterator[Element]:
     yield _tag("h1", "trivet check ", _tag("code", shlex.join(report.program)))
-    tone = "sound" if report.passed else "failure"
+    tone = "failure" if not report.passed else "warning" if wording.idleness(report) else "sound"
     yield _tag("p", wording.verdict(report), class_=f"verdict {tone}")
     yield _tag("p", f"Checked {wording.extent(report)}.")
     for device in report.devices:

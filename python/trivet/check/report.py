@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import json
+import linecache
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -56,7 +57,7 @@ def _merged(findings: list[Finding]) -> list[Finding]:
     return list(merged.values())
 
 
-def _by_line(findings: list[Finding], sources: dict[tuple[str, int], str]) -> list[Line]:
+def _by_line(findings: list[Finding]) -> list[Line]:
     def line_of(each: Finding) -> tuple[str, int]:
         return each.origin.file, each.origin.line
 
@@ -64,7 +65,7 @@ def _by_line(findings: list[Finding], sources: dict[tuple[str, int], str]) -> li
         return line_of(each), each.origin.phase == "backward", VERDICTS.index(each.verdict)
 
     groups = itertools.groupby(sorted(findings, key=order), line_of)
-    return [Line(*line, sources[line], list(group)) for line, group in groups]
+    return [Line(*line, linecache.getline(*line).strip(), list(group)) for line, group in groups]
 
 
 def _first(findings: list[Finding], kind: str) -> Finding | None:
@@ -80,7 +81,6 @@ def make_report(
     findings = _merged([each for record in records for each in record.findings])
     harmless = [each for each in findings if each.verdict in ("skipped", "discarded")]
     notable = [each for each in findings if each.verdict not in ("skipped", "discarded")]
-    sources = {line: text for record in records for line, text in record.sources.items()}
     traces = [record.trace for record in records if record.trace]
     return Report(
         program=program,
@@ -94,7 +94,7 @@ def make_report(
         calls=sum(record.calls for record in records),
         repeated_calls=sum(record.repeated_calls for record in records),
         first={kind: _first(notable, kind) for kind in FIRSTS},
-        lines=_by_line(notable, sources),
+        lines=_by_line(notable),
         harmless=harmless,
         devices=[each for record in records for each in record.devices],
         trace=max(traces, key=lambda trace: max(each.error for each in trace), default=[]),

@@ -4,13 +4,12 @@ import atexit
 import contextlib
 import os
 import pickle
-from collections import Counter
 from typing import NoReturn
+from weakref import WeakKeyDictionary, WeakSet
 
 from .. import _C, check
 from ..compat import finder
 from ..optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
-from .findings import read_record
 
 # Halving takes the highest usual loss scale, 2**32, down to one in fewer steps than this.
 MOST_SKIPPED_STEPS = 40
@@ -21,19 +20,23 @@ class Session:
         self.process = os.getpid()
         self.path = os.path.join(folder, str(self.process))
         self.steps = steps
-        self.steps_of: Counter[int] = Counter()
-        self.optimizers: dict[int, object] = {}  # held, so that no other takes their ids
+        # Weak, or the state of an optimizer that the program has dropped would add to the peak.
+        self.steps_of: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+        self.stepping: WeakSet[object] = WeakSet()
         self.overflows = 0  # since the last step
         self.ending: str | None = None
 
     def before_step(self, optimizer: object, *_: object) -> None:
         """Ending here, and not after the last step, lets that iteration's other optimizers run."""
-        if self.steps_of[id(optimizer)] >= self.steps:
+        if self.steps_of.setdefault(optimizer, 0) >= self.steps:
             self.end_program("steps")
+        self.stepping.add(optimizer)
 
     def after_step(self, optimizer: object, *_: object) -> None:
-        self.optimizers[id(optimizer)] = optimizer
-        self.steps_of[id(optimizer)] += 1
+        if optimizer not in self.stepping:  # the step of its base class has been counted
+            return
+        self.stepping.remove(optimizer)
+        self.steps_of[optimizer] += 1
         self.overflows = 0
         _C.flush()
         _C.end_checked_step()
@@ -64,7 +67,7 @@ class Session:
         # The folder is gone if this process has outlived the command.
         with contextlib.suppress(FileNotFoundError):
             with open(f"{self.path}.new", "wb") as file:
-                pickle.dump(read_record(self.ending), file)
+                pickle.dump((self.ending, _C.check_report()), file)
             os.replace(f"{self.path}.new", f"{self.path}.record")
 
 

@@ -100,14 +100,19 @@ def extent(report: Report) -> str:
     return text
 
 
-def verdict(report: Report) -> str:
-    if report.passed and report.calls == 0:
+def idleness(report: Report) -> str | None:
+    """Why a run that has not failed proves nothing."""
+    if report.calls == 0:
         return "nothing was checked, since the program ran no op"
     is_accelerated = (report.device or "cpu").partition(":")[0] not in ("cpu", "meta")
-    if report.passed and is_accelerated and not report.devices:
+    if is_accelerated and not report.devices:
         return f"nothing was checked on {report.device}, since the program ran no op there"
+    return None
+
+
+def verdict(report: Report) -> str:
     if report.passed:
-        return "passed" if report.lines else "passed, with nothing to report"
+        return idleness(report) or ("passed" if report.lines else "passed, with nothing to report")
     reasons = [
         f"{TITLES[kind]} at {where(first.origin)}"
         for kind, first in report.first.items()

@@ -5,9 +5,11 @@ import pickle
 import signal
 import sys
 import tempfile
+import traceback
 from pathlib import Path
 from typing import NoReturn
 
+from ..check.findings import make_record
 from ..check.page import to_html
 from ..check.report import Report, make_report, to_json
 from ..check.terminal import to_text
@@ -49,10 +51,23 @@ def check_paths(paths: dict[str, str], program: list[str]) -> None:
         taken.add(os.path.realpath(path))
 
 
+def become_program(variables: dict[str, str], program: list[str]) -> NoReturn:
+    """A launcher of ranks ends by an exception, which must not remove the parent's records."""
+    status = 1
+    try:
+        run(variables, program)
+    except SystemExit as ending:
+        status = int(ending.code or 0)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
 def run_in_child(variables: dict[str, str], program: list[str]) -> int:
     child = os.fork()
     if child == 0:
-        run(variables, program)
+        become_program(variables, program)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the terminal sends Ctrl-C to the child too
     signal.signal(signal.SIGTERM, lambda number, _: os.kill(child, number))
     _, status = os.waitpid(child, 0)
@@ -80,7 +95,8 @@ def main(words: list[str]) -> NoReturn:
     with tempfile.TemporaryDirectory(prefix="trivet-check-", ignore_cleanup_errors=True) as folder:
         variables |= {finder.CHECK_VARIABLE: folder, finder.STEPS_VARIABLE: steps}
         status = run_in_child(variables, program)
-        records = [pickle.loads(x.read_bytes()) for x in sorted(Path(folder).glob("*.record"))]
+        saved = [pickle.loads(x.read_bytes()) for x in sorted(Path(folder).glob("*.record"))]
+    records = [make_record(*each) for each in saved]
     report = make_report(program, variables.get(finder.DEVICE_VARIABLE), status, records)
 
     with errors_in_one_line():

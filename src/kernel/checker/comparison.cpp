@@ -183,6 +183,12 @@ std::array<double, 2> gap_and_scale(const Operand& actual, const Operand& expect
   return totals(formula.program(actual.dtype), actual, expected, Reducer::kMax);
 }
 
+double largest_finite(const Operand& operand) {
+  if (!is_floating(operand.dtype) || operand.numel() == 0) return 0;
+  const Operand values = legalizer::without_repeats(operand);
+  return gap_and_scale(values, values)[1];
+}
+
 // One wrong element shows in the first figure, and many slightly wrong ones in the second.
 struct Distance {
   static Distance between(const Operand& a, const Operand& b) {
@@ -316,6 +322,23 @@ double explain_by_rounding(const Execution& execution, const Rounding& rounding,
   return 0;
 }
 
+// One line may run every layer of a model, and what large inputs excuse is a fault with small ones.
+bool covers(const Leeway::Excuse& excuse, double difference, List<double> magnitudes) {
+  const auto is_about_as_large = [](double now, double then) { return 2 * now >= then; };
+  return difference <= excuse.difference &&
+         std::ranges::equal(magnitudes, excuse.magnitudes, is_about_as_large);
+}
+
+std::vector<double> magnitudes_of_inputs(const Execution& execution) {
+  std::vector<double> magnitudes;
+  for (const Part& part : execution.parts) {
+    for (const Operand& input : reads_of(part.call)) {
+      magnitudes.push_back(largest_finite(execution.expected.view(input)));
+    }
+  }
+  return magnitudes;
+}
+
 }  // namespace
 
 bool is_exact(const Call& call) {
@@ -340,9 +363,7 @@ bool is_exact(const Call& call) {
 
 Comparison compare(const Execution& execution, Leeway& leeway) {
   const Rounding rounding(execution);
-  if (leeway.explained.size() < execution.results.size()) {
-    leeway.explained.resize(execution.results.size());
-  }
+  leeway.excuses.resize(std::max(leeway.excuses.size(), execution.results.size()));
   Comparison worst{.tolerance = rounding.allowed(execution.results[0].dtype, 1)};
   for (size_t i = 0; i < execution.results.size() && !worst.diverges; ++i) {
     const Operand& result = execution.results[i];
@@ -351,11 +372,17 @@ Comparison compare(const Execution& execution, Leeway& leeway) {
     if (have_same_bytes(actual, expected)) continue;
     const auto [difference, largest] = gap_and_scale(actual, expected);
     double allowed = rounding.allowed(result.dtype, largest);
-    if (difference > allowed && difference <= leeway.explained[i]) allowed = leeway.explained[i];
-    if (difference > allowed && rounding.computes && !leeway.has_diverged) {
-      const double explained = explain_by_rounding(execution, rounding, result, allowed);
-      if (is_floating(result.dtype) && std::isfinite(explained)) leeway.explained[i] = explained;
-      allowed = std::max(allowed, explained);
+    if (difference > allowed && rounding.computes) {
+      std::vector<double> magnitudes = magnitudes_of_inputs(execution);
+      if (covers(leeway.excuses[i], difference, magnitudes)) {
+        allowed = leeway.excuses[i].difference;
+      } else if (!leeway.has_diverged) {
+        const double explained = explain_by_rounding(execution, rounding, result, allowed);
+        if (is_floating(result.dtype) && std::isfinite(explained)) {
+          leeway.excuses[i] = {explained, std::move(magnitudes)};
+        }
+        allowed = std::max(allowed, explained);
+      }
     }
     const double scale = largest > 0 ? largest : difference;
     if (difference == 0 || (difference <= allowed && difference / scale <= worst.error)) continue;
@@ -384,8 +411,7 @@ std::optional<double> factor_out_of_range(const Execution& execution) {
   Call call = execution.parts[0].call;
   std::vector<double> magnitudes{0};
   for (const Operand* factor : factors_of(call)) {
-    const Operand values = legalizer::without_repeats(execution.before.view(*factor));
-    magnitudes.push_back(gap_and_scale(values, values)[1]);
+    magnitudes.push_back(largest_finite(execution.before.view(*factor)));
   }
   double largest = std::ranges::max(magnitudes);
   if (const auto* gradient = std::get_if<AttentionGradientCall>(&call)) {

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "kernel/checker/snapshot.h"
 #include "kernel/device.h"
@@ -25,7 +26,13 @@ struct Execution {
 
 // What the calls of one line have shown so far, which spares the later ones the search.
 struct Leeway {
-  SmallVector<double, 2> explained;  // for each result, a difference that rounding accounts for
+  // A difference that rounding accounts for, with inputs of about these magnitudes or larger.
+  struct Excuse {
+    double difference = 0;
+    std::vector<double> magnitudes;
+  };
+
+  std::vector<Excuse> excuses;  // for each result
   bool has_diverged = false;
 };
 

@@ -142,14 +142,14 @@ Census census_of(const Operand& operand) {
 }
 
 Explanation explain_nan(const Call& call, size_t output, bool reads_infinity) {
-  const Explanation general{reads_infinity ? "an infinity in its input turns into NaN"
-                                           : "its inputs are finite, and its result is NaN"};
-  if (legalizer::program_of(call) == nullptr) return general;
+  const char* general = reads_infinity ? "an infinity in its input turns into NaN"
+                                       : "its inputs are finite, and its result is NaN";
+  if (legalizer::program_of(call) == nullptr) return {general};
   if (const auto* reduce = std::get_if<ReduceCall>(&call)) {
     if (product(reduce->sizes) == 0) return {"a mean of no elements is NaN"};
   }
   Probe probe(call, output, /*seeks_nan=*/true);
-  if (!is_nan(probe.value(probe.result()))) return general;
+  if (!is_nan(probe.value(probe.result()))) return {general};
   const uint16_t first = probe.first_that(is_nan, probe.result());
   if (probe.is_given(first)) return {"it is given NaN as a number"};
   Explanation explanation{probe.describe(first)};

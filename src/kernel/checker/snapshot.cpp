@@ -5,6 +5,7 @@
 
 #include "kernel/accelerators.h"
 #include "kernel/call_operands.h"
+#include "kernel/legalizer/rewrites.h"
 
 namespace trivet::checker {
 namespace {
@@ -94,7 +95,13 @@ std::vector<Operand> reads_of(Call call) {
   return reads;
 }
 
-std::vector<Operand> writes_of(Call call) { return copies_of(CallOperands(call).outputs); }
+std::vector<Operand> writes_of(Call call) {
+  // A scatter's destination is repeated for every index, which would multiply the work on it.
+  if (const auto* scatter = std::get_if<ScatterCall>(&call)) {
+    return {legalizer::without_repeats(scatter->destination)};
+  }
+  return copies_of(CallOperands(call).outputs);
+}
 
 void run_on_cpu(Call call) {
   const CallOperands operands(call);
