@@ -1,42 +1,18 @@
-// aclnn's operators: what each accepts, and the CPU call that computes it. Integers are accepted
-// wherever the card's general-purpose AI CPU would take over from its AI Core.
+// The operators that do not use the matrix unit. Integers are accepted wherever the card's
+// general-purpose AI CPU would take over from its AI Core.
+
+#include "devices/ascend/simulator/operators.h"
 
 #include <algorithm>
 
-#include "devices/ascend/simulator/executor.h"
-#include "devices/cpu/kernels.h"
+#include "devices/ascend/simulator/checks.h"
 
 namespace trivet::ascend::simulator {
 namespace {
 
-void check_sizes(const char* name, const Operand& operand, IntList expected) {
-  TRIVET_CHECK(operand.sizes == expected, "{} must have sizes {}, got {}", name, expected,
-               operand.sizes);
-}
-
-void check_dtype(const char* name, const Operand& operand, DType expected) {
-  TRIVET_CHECK(operand.dtype == expected, "{} must be {}, got {}", name, expected, operand.dtype);
-}
-
-void check_result(const char* name, const Operand& operand, IntList sizes, DType dtype) {
-  check_sizes(name, operand, sizes);
-  check_dtype(name, operand, dtype);
-}
-
-void check_range(const char* name, IntList values, int64_t lowest, int64_t highest) {
-  const auto fits = [&](int64_t value) { return lowest <= value && value <= highest; };
-  TRIVET_CHECK(std::ranges::all_of(values, fits), "{} must be in [{}, {}], got {}", name, lowest,
-               highest, values);
-}
-
 // float64 can be moved and converted, but not computed with.
 void check_computable(DType dtype) {
   TRIVET_CHECK(dtype != DType::kFloat64, "the {} has no float64 arithmetic", chip().name);
-}
-
-template <class Call>
-Work exactly(Call call) {
-  return [call = std::move(call)](const Arithmetic&) { cpu::run(call); };
 }
 
 template <class Call>
@@ -48,30 +24,6 @@ Work accumulating(Call call, std::vector<Operand> inputs, const Operand& output)
 
 const Program* identity(DType dtype) {
   return &formula_of([](Value x) { return x; }).program(dtype);
-}
-
-// ---- Element by element ----
-
-struct Pointwise {
-  Formula formula;
-  OpcodeDomain domain = OpcodeDomain::kAny;
-  bool compares = false;
-  bool divides = false;
-};
-
-// A formula is never freed, so each is built once.
-const Pointwise& pointwise(Opcode opcode) {
-  static constinit std::array<std::optional<Pointwise>, kComputingOpcodeCount> known;
-  std::optional<Pointwise>& op = known[static_cast<int>(opcode)];
-  if (op) return *op;
-  const auto apply = [&](List<Value> x) {
-    return Values{x.size() == 1 ? Value::apply(opcode, {x[0]})
-                                : Value::apply(opcode, {x[0], x[1]})};
-  };
-  return op.emplace(Pointwise{.formula = Formula(info(opcode).operands, apply),
-                              .domain = info(opcode).domain,
-                              .compares = opcode >= Opcode::kEqual && opcode <= Opcode::kLessEqual,
-                              .divides = opcode == Opcode::kFloorDiv || opcode == Opcode::kFmod});
 }
 
 // A card gives some value for an integer divided by zero, where the CPU's kernel throws.
@@ -98,6 +50,69 @@ Work elementwise(const Pointwise& op, DType dtype, const MapInputs& inputs, cons
   };
 }
 
+Operand with_dim_last(const Operand& operand, int64_t dim) {
+  if (operand.rank() == 0) return operand.unsqueeze(0);
+  Shape order = all_dims(operand.rank());
+  std::rotate(order.begin() + dim, order.begin() + dim + 1, order.end());
+  return operand.permute(order);
+}
+
+// Checks a reduction's output, and views it with a 1 for each reduced dim.
+Operand reduced(const Operand& input, IntList dims, bool keep_dims, const Operand& out,
+                DType dtype) {
+  Shape kept = input.sizes;
+  Shape dropped;
+  for (int64_t dim = 0; dim < input.rank(); ++dim) {
+    if (dims.empty() || std::ranges::count(dims, dim) > 0) {
+      kept[dim] = 1;
+    } else {
+      dropped.push_back(kept[dim]);
+    }
+  }
+  check_result("a reduction's result", out, keep_dims ? kept : dropped, dtype);
+  return *out.view(kept);
+}
+
+Operand computable_input(Arguments& read, const aclTensor* self) {
+  read.needs_workspace = true;
+  Operand input = read.input(self);
+  check_computable(input.dtype);
+  return input;
+}
+
+Operand read_index(Arguments& read, const aclTensor* tensor) {
+  Operand index = read.input(tensor);
+  TRIVET_CHECK(index.dtype == DType::kInt32 || index.dtype == DType::kInt64,
+               "index must be int32 or int64, got {}", index.dtype);
+  return index;
+}
+
+// As a gather or a scatter takes it: `dim` first, and then the sizes of the index.
+Operand indexed_along(const Operand& operand, int64_t dim, IntList index_sizes) {
+  Shape strides = operand.strides;
+  strides[dim] = 0;
+  return operand.restrided(join({{operand.sizes[dim]}, index_sizes}),
+                           join({{operand.strides[dim]}, strides}));
+}
+
+}  // namespace
+
+// ---- Element by element ----
+
+const Pointwise& pointwise(Opcode opcode) {
+  static constinit std::array<std::optional<Pointwise>, kComputingOpcodeCount> known;
+  std::optional<Pointwise>& op = known[static_cast<int>(opcode)];
+  if (op) return *op;
+  const auto apply = [&](List<Value> x) {
+    return Values{x.size() == 1 ? Value::apply(opcode, {x[0]})
+                                : Value::apply(opcode, {x[0], x[1]})};
+  };
+  return op.emplace(Pointwise{.formula = Formula(info(opcode).operands, apply),
+                              .domain = info(opcode).domain,
+                              .compares = opcode >= Opcode::kEqual && opcode <= Opcode::kLessEqual,
+                              .divides = opcode == Opcode::kFloorDiv || opcode == Opcode::kFmod});
+}
+
 Work unary(Arguments& read, const Pointwise& op, const aclTensor* self, aclTensor* out) {
   read.takes_empty_tensors = true;
   const Operand x = read.input(self);
@@ -105,7 +120,7 @@ Work unary(Arguments& read, const Pointwise& op, const aclTensor* self, aclTenso
 }
 
 Work binary(Arguments& read, const Pointwise& op, const aclTensor* self, const aclTensor* other,
-            aclTensor* out, const aclScalar* alpha = nullptr) {
+            aclTensor* out, const aclScalar* alpha) {
   read.takes_empty_tensors = true;
   MapInputs inputs{read.input(self), read.input(other)};
   const DType dtype = promote_types(inputs[0].operand.dtype, inputs[1].operand.dtype);
@@ -183,36 +198,6 @@ Work cat(Arguments& read, const aclTensorList* tensors, int64_t dim, aclTensor* 
 
 // ---- Along dims ----
 
-Operand with_dim_last(const Operand& operand, int64_t dim) {
-  if (operand.rank() == 0) return operand.unsqueeze(0);
-  Shape order = all_dims(operand.rank());
-  std::rotate(order.begin() + dim, order.begin() + dim + 1, order.end());
-  return operand.permute(order);
-}
-
-// Checks a reduction's output, and views it with a 1 for each reduced dim.
-Operand reduced(const Operand& input, IntList dims, bool keep_dims, const Operand& out,
-                DType dtype) {
-  Shape kept = input.sizes;
-  Shape dropped;
-  for (int64_t dim = 0; dim < input.rank(); ++dim) {
-    if (dims.empty() || std::ranges::count(dims, dim) > 0) {
-      kept[dim] = 1;
-    } else {
-      dropped.push_back(kept[dim]);
-    }
-  }
-  check_result("a reduction's result", out, keep_dims ? kept : dropped, dtype);
-  return *out.view(kept);
-}
-
-Operand computable_input(Arguments& read, const aclTensor* self) {
-  read.needs_workspace = true;
-  Operand input = read.input(self);
-  check_computable(input.dtype);
-  return input;
-}
-
 Work reduce(Arguments& read, Reducer reducer, const aclTensor* self, const aclIntArray* dims,
             bool keep_dims, std::optional<aclDataType> result_dtype, aclTensor* out) {
   const Operand input = computable_input(read, self);
@@ -263,21 +248,6 @@ Work sort(Arguments& read, const aclTensor* self, int64_t dim, bool descending, 
 
 // ---- By index. An index that is out of range is a fault of the stream. ----
 
-Operand read_index(Arguments& read, const aclTensor* tensor) {
-  Operand index = read.input(tensor);
-  TRIVET_CHECK(index.dtype == DType::kInt32 || index.dtype == DType::kInt64,
-               "index must be int32 or int64, got {}", index.dtype);
-  return index;
-}
-
-// As a gather or a scatter takes it: `dim` first, and then the sizes of the index.
-Operand indexed_along(const Operand& operand, int64_t dim, IntList index_sizes) {
-  Shape strides = operand.strides;
-  strides[dim] = 0;
-  return operand.restrided(join({{operand.sizes[dim]}, index_sizes}),
-                           join({{operand.strides[dim]}, strides}));
-}
-
 Work index_select(Arguments& read, const aclTensor* self, int64_t dim, const aclTensor* positions,
                   aclTensor* out) {
   const Operand source = read.input(self);
@@ -321,285 +291,4 @@ Work scatter(Arguments& read, aclTensor* self, int64_t dim, const aclTensor* pos
   return accumulating(call, {target, call.updates}, target);
 }
 
-// ---- On the matrix unit ----
-
-CubeInput cube_input(Arguments& read, DType dtype, int8_t math_type) {
-  read.needs_workspace = true;
-  check_range("cubeMathType", {math_type}, ACL_CUBE_KEEP_DTYPE, ACL_CUBE_USE_HF32);
-  TRIVET_CHECK(is_half(dtype) || dtype == DType::kFloat32, "the matrix unit has no {}", dtype);
-  TRIVET_CHECK(dtype != DType::kBFloat16 || math_type != ACL_CUBE_USE_FP16,
-               "cubeMathType USE_FP16 does not take bfloat16");
-  if (is_half(dtype)) return CubeInput::kUnchanged;
-  if (math_type == ACL_CUBE_USE_FP16) return CubeInput::kFloat16;
-  if (chip().cube_takes_float32) {
-    return math_type == ACL_CUBE_KEEP_DTYPE ? CubeInput::kUnchanged : CubeInput::kHf32;
-  }
-  TRIVET_CHECK(math_type == ACL_CUBE_ALLOW_FP32_DOWN_PRECISION,
-               "the {} multiplies float32 only as float16, which cubeMathType {} forbids",
-               chip().name, math_type);
-  return CubeInput::kFloat16;
-}
-
-Work batch_matmul(Arguments& read, const aclTensor* self, const aclTensor* other, aclTensor* out,
-                  int8_t math_type) {
-  const Operand a = read.input(self);
-  const Operand b = read.input(other);
-  const Operand result = read.output(out);
-  TRIVET_CHECK(a.rank() == 3 && b.rank() == 3 && a.sizes[2] == b.sizes[1],
-               "the operands must be [b, m, k] and [b, k, n], got {} and {}", a.sizes, b.sizes);
-  const int64_t batches = broadcast_shapes({a.sizes[0]}, {b.sizes[0]})[0];
-  check_dtype("mat2", b, a.dtype);
-  check_result("out", result, {batches, a.sizes[1], b.sizes[2]}, a.dtype);
-  const CubeInput precision = cube_input(read, a.dtype, math_type);
-  return [a, b, result, batches, precision](const Arithmetic& chip) {
-    const auto factor = [&](const Operand& x) {
-      return chip.rounded(x, precision).expand({batches, x.sizes[1], x.sizes[2]});
-    };
-    const MatmulCall call{.a = factor(a), .b = factor(b), .output = result};
-    chip.accumulate({a, b}, result, [&] { cpu::run(call); });
-  };
-}
-
-// ---- Windows ----
-
-Operand read_image(Arguments& read, const aclTensor* tensor, bool is_written = false) {
-  static constexpr std::array kFormats{ACL_FORMAT_NCL, ACL_FORMAT_NCHW, ACL_FORMAT_NCDHW};
-  Operand image = is_written ? read.output(tensor) : read.input(tensor);
-  TRIVET_CHECK(image.rank() >= 3 && image.rank() <= 5 &&
-                   Arguments::format(tensor) == kFormats[image.rank() - 3],
-               "the format must be NCL, NCHW or NCDHW, by the rank, got {} for sizes {}",
-               static_cast<int>(Arguments::format(tensor)), image.sizes);
-  return image;
-}
-
-struct WindowArguments {
-  const aclIntArray* stride;
-  const aclIntArray* padding;
-  const aclIntArray* dilation;
-};
-
-Window read_window(const Operand& image, IntList size, const WindowArguments& arguments) {
-  Window window{size, Arguments::integers(arguments.stride), Arguments::integers(arguments.padding),
-                Arguments::integers(arguments.dilation)};
-  for (const Shape* values : {&window.size, &window.stride, &window.padding, &window.dilation}) {
-    TRIVET_CHECK(std::ssize(*values) == image.rank() - 2,
-                 "a window over sizes {} needs {} values in each attribute, got {}", image.sizes,
-                 image.rank() - 2, *values);
-  }
-  check_range("the kernel's size", window.size, 1, kLargestKernel);
-  check_range("stride", window.stride, 1, kLargestStride);
-  check_range("padding", window.padding, 0, kLargestPadding);
-  check_range("dilation", window.dilation, 1, kLargestDilation);
-  return window;
-}
-
-Shape windowed_sizes(const Operand& image, int64_t channels, const Window& window, bool ceil_mode) {
-  Shape sizes{image.sizes[0], channels};
-  for (size_t dim = 0; dim < window.size.size(); ++dim) {
-    const int64_t stride = window.stride[dim];
-    const int64_t end = image.sizes[dim + 2] + window.padding[dim];
-    const int64_t reach = window.dilation[dim] * (window.size[dim] - 1) + 1;
-    const int64_t room = end + window.padding[dim] - reach + (ceil_mode ? stride - 1 : 0);
-    TRIVET_CHECK(room >= 0, "a window of {} does not fit in {}", window.size, image.sizes);
-    const bool last_starts_in_padding = ceil_mode && room / stride * stride >= end;
-    sizes.push_back(room / stride + (last_starts_in_padding ? 0 : 1));
-  }
-  return sizes;
-}
-
-// Completes and checks a call whose target, operands and groups are set.
-Work convolve(Arguments& read, ConvolutionCall call, const WindowArguments& window,
-              int8_t math_type) {
-  const Operand& input = call.input;
-  const Operand& weight = call.weight;
-  call.window = read_window(input, IntList(weight.sizes).drop_first(2), window);
-  if (input.rank() == 4) {
-    check_range("the input's height", {input.sizes[2]}, 1, kTallestImage);
-    check_range("the input's width", {input.sizes[3]}, 1, kWidestImage);
-  }
-  TRIVET_CHECK(call.groups > 0 && weight.sizes[0] % call.groups == 0 &&
-                   weight.sizes[1] * call.groups == input.sizes[1],
-               "a weight of {} in {} groups does not match an input of {}", weight.sizes,
-               call.groups, input.sizes);
-  check_dtype("weight", weight, input.dtype);
-  check_result("output", call.output, windowed_sizes(input, weight.sizes[0], call.window, false),
-               input.dtype);
-  if (call.bias.defined()) check_result("bias", call.bias, {weight.sizes[0]}, input.dtype);
-  const CubeInput precision = cube_input(read, input.dtype, math_type);
-
-  return [call = std::move(call), precision](const Arithmetic& chip) {
-    ConvolutionCall rounded = call;
-    std::array operands{&rounded.output, &rounded.input, &rounded.weight};  // as in Target
-    std::swap(operands[0], operands[static_cast<int>(call.target)]);
-    const auto [target, a, b] = operands;
-    *a = chip.rounded(*a, precision);
-    *b = chip.rounded(*b, precision);
-    chip.accumulate({*a, *b, call.bias}, *target, [&] { cpu::run(rounded); });
-  };
-}
-
-Work convolution(Arguments& read, const aclTensor* input, const aclTensor* weight,
-                 const aclTensor* bias, const WindowArguments& window, bool transposed,
-                 int64_t groups, aclTensor* output, int8_t math_type) {
-  TRIVET_CHECK(!transposed, "a transposed convolution is not simulated");
-  return convolve(read,
-                  {.target = ConvolutionCall::Target::kOutput,
-                   .input = read_image(read, input),
-                   .weight = read_image(read, weight),
-                   .output = read_image(read, output, /*is_written=*/true),
-                   .bias = bias != nullptr ? read.input(bias) : Operand(),
-                   .groups = groups},
-                  window, math_type);
-}
-
-Work convolution_gradient(Arguments& read, const aclTensor* output_gradient, const aclTensor* input,
-                          const aclTensor* weight, const WindowArguments& window, bool transposed,
-                          int64_t groups, const aclBoolArray* output_mask, int8_t math_type,
-                          aclTensor* input_gradient, aclTensor* weight_gradient) {
-  using enum ConvolutionCall::Target;
-  const std::vector<bool> mask = Arguments::flags(output_mask);
-  TRIVET_CHECK(!transposed && mask.size() == 3 && mask[0] != mask[1] && !mask[2],
-               "only the input's or the weight's gradient of a plain convolution is simulated");
-  ConvolutionCall call{.target = mask[0] ? kInput : kWeight,
-                       .input = read_image(read, input),
-                       .weight = read_image(read, weight),
-                       .output = read_image(read, output_gradient),
-                       .groups = groups};
-  Operand& target = mask[0] ? call.input : call.weight;
-  const Operand gradient =
-      read_image(read, mask[0] ? input_gradient : weight_gradient, /*is_written=*/true);
-  check_result("the gradient", gradient, target.sizes, target.dtype);
-  target = gradient;
-  return convolve(read, std::move(call), window, math_type);
-}
-
-// With `is_gradient` it reads the output and the indices, and writes the input.
-Work max_pool(Arguments& read, bool is_gradient, const aclTensor* input, const aclIntArray* size,
-              const WindowArguments& window, bool ceil_mode, const aclTensor* output,
-              const aclTensor* indices) {
-  TRIVET_CHECK(chip().pools_with_indices, "the {} has no max pooling with indices", chip().name);
-  PoolCall call{.kind = PoolCall::Kind::kMax,
-                .gradient = is_gradient,
-                .input = read_image(read, input, is_gradient),
-                .output = read_image(read, output, !is_gradient),
-                .indices = read_image(read, indices, !is_gradient)};
-  const DType dtype = call.input.dtype;
-  TRIVET_CHECK(call.input.rank() == 4 && (dtype == DType::kFloat16 || dtype == DType::kFloat32),
-               "self must be float16 or float32 with 4 dims, got {} {}", dtype, call.input.sizes);
-  call.window = read_window(call.input, Arguments::integers(size), window);
-  check_range("dilation", call.window.dilation, 1, 1);
-  check_range("the kernel's area", {product(call.window.size)}, 1, kLargestPoolArea);
-  for (const int dim : {0, 1}) {
-    check_range("padding", {call.window.padding[dim]}, 0, call.window.size[dim] / 2);
-  }
-  const Shape sizes = windowed_sizes(call.input, call.input.sizes[1], call.window, ceil_mode);
-  check_result("out", call.output, sizes, dtype);
-  check_result("indices", call.indices, sizes, DType::kInt32);
-  return exactly(std::move(call));
-}
-
-}  // namespace
 }  // namespace trivet::ascend::simulator
-
-using namespace trivet;
-using namespace trivet::ascend::simulator;
-
-// Defines both phases. `work` is an expression of the parameters and of `read`, their Arguments.
-#define TRIVET_OPERATOR(name, work, ...)                                                   \
-  aclError aclnn##name##GetWorkspaceSize(__VA_ARGS__, uint64_t* workspace_bytes,           \
-                                         aclOpExecutor** executor) {                       \
-    return first_phase("aclnn" #name, workspace_bytes, executor,                           \
-                       [&](Arguments& read) { return work; });                             \
-  }                                                                                        \
-  aclError aclnn##name(void* workspace, uint64_t workspace_bytes, aclOpExecutor* executor, \
-                       aclrtStream stream) {                                               \
-    return second_phase("aclnn" #name, workspace, workspace_bytes, executor, stream);      \
-  }
-
-#define TRIVET_UNARY(name) \
-  TRIVET_OPERATOR(name, unary(read, pointwise(Opcode::k##name), self, out), In self, Out out)
-#define TRIVET_BINARY(name, opcode)                                                         \
-  TRIVET_OPERATOR(name, binary(read, pointwise(Opcode::opcode), self, other, out), In self, \
-                  In other, Out out)
-
-using In = const aclTensor*;
-using Out = aclTensor*;
-using Number = const aclScalar*;
-using Integers = const aclIntArray*;
-
-// clang-format off
-TRIVET_ACLNN_UNARY(TRIVET_UNARY)
-TRIVET_BINARY(Mul, kMul)
-TRIVET_BINARY(Div, kDiv)
-TRIVET_BINARY(FloorDivide, kFloorDiv)
-TRIVET_BINARY(FmodTensor, kFmod)
-TRIVET_BINARY(PowTensorTensor, kPow)
-TRIVET_BINARY(Maximum, kMax)
-TRIVET_BINARY(Minimum, kMin)
-TRIVET_BINARY(EqTensor, kEqual)
-TRIVET_BINARY(NeTensor, kNotEqual)
-TRIVET_BINARY(LtTensor, kLess)
-TRIVET_BINARY(LeTensor, kLessEqual)
-TRIVET_BINARY(BitwiseAndTensor, kBitAnd)
-TRIVET_BINARY(BitwiseOrTensor, kBitOr)
-TRIVET_BINARY(BitwiseXorTensor, kBitXor)
-TRIVET_OPERATOR(Add, add(read, self, other, alpha, out), In self, In other, Number alpha, Out out)
-TRIVET_OPERATOR(Sub, subtract(read, self, other, alpha, out),
-                In self, In other, Number alpha, Out out)
-TRIVET_OPERATOR(SWhere, where(read, condition, self, other, out),
-                In condition, In self, In other, Out out)
-
-TRIVET_OPERATOR(InplaceCopy, copy(read, self, source), Out self, In source)
-TRIVET_OPERATOR(InplaceFillScalar, fill(read, self, value), Out self, Number value)
-TRIVET_OPERATOR(Arange, arange(read, start, end, step, out),
-                Number start, Number end, Number step, Out out)
-TRIVET_OPERATOR(Cat, cat(read, tensors, dim, out),
-                const aclTensorList* tensors, int64_t dim, Out out)
-
-TRIVET_OPERATOR(ReduceSum, reduce(read, Reducer::kSum, self, dims, keep_dims, dtype, out),
-                In self, Integers dims, bool keep_dims, aclDataType dtype, Out out)
-TRIVET_OPERATOR(Amax, reduce(read, Reducer::kMax, self, dims, keep_dims, std::nullopt, out),
-                In self, Integers dims, bool keep_dims, Out out)
-TRIVET_OPERATOR(Amin, reduce(read, Reducer::kMin, self, dims, keep_dims, std::nullopt, out),
-                In self, Integers dims, bool keep_dims, Out out)
-TRIVET_OPERATOR(MaxDim, find_extreme(read, Reducer::kMax, self, dim, keep_dim, out, indices),
-                In self, int64_t dim, bool keep_dim, Out out, Out indices)
-TRIVET_OPERATOR(MinDim, find_extreme(read, Reducer::kMin, self, dim, keep_dim, out, indices),
-                In self, int64_t dim, bool keep_dim, Out out, Out indices)
-TRIVET_OPERATOR(Cumsum, cumsum(read, self, dim, dtype, out),
-                In self, int64_t dim, aclDataType dtype, Out out)
-TRIVET_OPERATOR(Sort, sort(read, self, dim, descending, values, indices),
-                In self, bool /*stable*/, int64_t dim, bool descending, Out values, Out indices)
-
-TRIVET_OPERATOR(IndexSelect, index_select(read, self, dim, index, out),
-                In self, int64_t dim, In index, Out out)
-TRIVET_OPERATOR(InplaceScatter, scatter(read, self, dim, index, source, reduction),
-                Out self, int64_t dim, In index, In source, int64_t reduction)
-
-TRIVET_OPERATOR(BatchMatMul, batch_matmul(read, self, other, out, math_type),
-                In self, In other, Out out, int8_t math_type)
-TRIVET_OPERATOR(Convolution,
-                convolution(read, input, weight, bias, {stride, padding, dilation}, transposed,
-                            groups, output, math_type),
-                In input, In weight, In bias, Integers stride, Integers padding, Integers dilation,
-                bool transposed, Integers /*output_padding*/, int64_t groups, Out output,
-                int8_t math_type)
-TRIVET_OPERATOR(ConvolutionBackward,
-                convolution_gradient(read, output_gradient, input, weight,
-                                     {stride, padding, dilation}, transposed, groups, output_mask,
-                                     math_type, input_gradient, weight_gradient),
-                In output_gradient, In input, In weight, Integers /*bias_sizes*/, Integers stride,
-                Integers padding, Integers dilation, bool transposed, Integers /*output_padding*/,
-                int groups, const aclBoolArray* output_mask, int8_t math_type, Out input_gradient,
-                Out weight_gradient, Out /*bias_gradient*/)
-TRIVET_OPERATOR(MaxPool2dWithIndices,
-                max_pool(read, /*is_gradient=*/false, self, size, {stride, padding, dilation},
-                         ceil_mode, out, indices),
-                In self, Integers size, Integers stride, Integers padding, Integers dilation,
-                bool ceil_mode, Out out, Out indices)
-TRIVET_OPERATOR(MaxPool2dWithIndicesBackward,
-                max_pool(read, /*is_gradient=*/true, input_gradient, size,
-                         {stride, padding, dilation}, ceil_mode, output_gradient, indices),
-                In output_gradient, In /*self*/, In indices, Integers size, Integers stride,
-                Integers padding, Integers dilation, bool ceil_mode, Out input_gradient)
-// clang-format on
