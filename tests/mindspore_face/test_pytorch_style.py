@@ -14,10 +14,11 @@ MINDTORCH = """
 import json
 from mindtorch.tools import mstorch_enable
 import mindspore as ms
+from mindtorch import torch as of_mindtorch
 import mindtorch.torch
 import torch
 from mindtorch.torch import nn
-assert torch is mindtorch.torch
+assert torch is mindtorch.torch is of_mindtorch
 
 def start():
     torch.manual_seed(0)

@@ -14,6 +14,8 @@ from ..mindspore import Tensor as _MindSporeTensor
 from ..mindspore import _stepping
 from ..mindspore.common.tensor import map_tensors
 
+torch = trivet
+
 
 def _trainable_params(module: nn.Module, recurse: bool = True) -> list[Any]:
     return [param for param in module.parameters(recurse) if param.requires_grad]
