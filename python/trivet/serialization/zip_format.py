@@ -27,6 +27,7 @@ _EXTRA_FIELD = struct.Struct("<2sH")
 _ZIP64_FIELD_SIZE = 20
 _ZIP64_FROM = 1 << 30
 _DEFLATE_BEST_RATIO = 1032
+_NEWEST_VERSION = 10  # that PyTorch 2.13 reads
 
 
 def write(file: IO[bytes], pickled: Pickled) -> None:
@@ -126,6 +127,17 @@ def _check_entry(entry: zipfile.ZipInfo, start: int, size: int) -> None:
         del entry.CRC
 
 
+def _check_version(archive: Archive) -> None:
+    for name in archive.entries.keys() & {"version", ".data/version"}:
+        text = archive.read(name).strip()
+        if not text.isdigit() or len(text) > 9:
+            raise damaged(f"its version is {text[:20]!r}, not a number")
+        if int(text) > _NEWEST_VERSION:
+            raise RuntimeError(
+                f"load: the file has version {int(text)}, and Trivet reads up to {_NEWEST_VERSION}"
+            )
+
+
 def read(file: IO[bytes], size: int, loader: Loader, mapped: bool) -> Any:
     with _reporting_damage():
         archive = (MappedArchive if mapped else Archive)(file, size)
@@ -134,6 +146,7 @@ def read(file: IO[bytes], size: int, loader: Loader, mapped: bool) -> Any:
     if "data.pkl" not in archive.entries:
         names = ", ".join(archive.zip.namelist()[:3])
         raise RuntimeError(f"load: this zip was not written by `save`: no data.pkl among {names}")
+    _check_version(archive)
     if "byteorder" in archive.entries and archive.read("byteorder") != sys.byteorder.encode():
         raise RuntimeError("load: the file was written on a machine with another byte order")
     storages = Storages(archive.read_storage, loader.map_location)

@@ -98,6 +98,8 @@ def test_changed_byte_never_gives_other_values(mask):
         ({"data/0": None}, "no entry data/0"),
         ({"data/0": b"1234"}, "should have 16 bytes"),
         ({"byteorder": b"big"}, "byte order"),
+        ({"version": b"11\n"}, "has version 11, and Trivet reads up to 10"),
+        ({"version": b"new"}, "not a number"),
     ],
 )
 def test_wrong_entry(changes, cause):

@@ -49,7 +49,8 @@ bool write_node(GraphWriter& graph, const Node& node) {
       std::ranges::any_of(node.results, is_complex_value)) {
     throw NotFixed("ONNX has no arithmetic on complex numbers");
   }
-  graph.set_location(node.location);
+  // The folder is left out, as a file may be published.
+  graph.set_location(node.location.substr(node.location.rfind('/') + 1));
   const Edges results = apply_rule(graph, node);
   for (size_t i = 0; i < results.size(); ++i) {
     if (node.results[i] != kNoValue) graph.bind(node.results[i], results[i]);
