@@ -59,6 +59,19 @@ test-libraries: build ## Compare many more architectures and pretrained models w
 	@$(SETUP) test libraries
 	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/libraries
 
+# With nanobind from the environment, and not from pip's temporary one, ccache serves the bindings too.
+SHARING_CCACHE = CMAKE_ARGS="-Dnanobind_DIR='$$("$(VENV)/bin/python" -m nanobind --cmake_dir)'"
+
+.PHONY: package test-package
+package: ## Make a source package in dist, and a wheel from that
+	@$(SETUP) build package
+	rm -rf dist
+	$(SHARING_CCACHE) $(IN_VENV) python -m build
+
+test-package: build package ## Install the wheel, the source package, the git URL and the C++ library, and use each
+	@$(SETUP) test lint
+	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(SHARING_CCACHE) $(IN_VENV) pytest -q tests/package
+
 # The emulator cannot start another Arm program, which a death test would.
 test-aarch64: ## Cross-compile the core library for 64-bit Arm, and run its tests under qemu
 	@$(SETUP) aarch64 build
@@ -123,7 +136,7 @@ format: ## Format all code in place
 	$(IN_VENV) ruff format
 
 clean: ## Remove what was built; the shared environment and caches stay
-	rm -rf build python/trivet/*.so python/trivet/_ops.pyi
+	rm -rf build build-* dist python/trivet/*.so python/trivet/_ops.pyi
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile

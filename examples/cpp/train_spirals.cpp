@@ -1,12 +1,11 @@
 // Trains a small network to tell three interleaved spirals apart, with no Python involved.
 
 #include <fmt/core.h>
+#include <trivet/trivet.h>
 
 #include <cmath>
 #include <numbers>
 #include <vector>
-
-#include "trivet.h"
 
 namespace {
 
