@@ -1,9 +1,7 @@
 """`torch.npu` and `torch_npu`: on the simulator, under `--device cpu`, and with no device."""
 
-import re
-
 import pytest
-from launcher import ROOT, command
+from launcher import command
 
 PRELUDE = """
 import pytest, torch, torch_npu
@@ -194,8 +192,3 @@ x = ms.Tensor([1.0, 2.0]) * 2
 print(x.asnumpy().tolist(), torch.npu.max_memory_allocated(4) > 0)
 """
     assert run(program, chip="Ascend910B4") == "Ascend\n[2.0, 4.0] True"
-
-
-def test_the_example_of_the_docs():
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/torch-npu.md").read_text(), re.DOTALL)
-    assert run(example[1], chip="Ascend910B4").startswith("npu:1 torch.float16 ")

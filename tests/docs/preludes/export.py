@@ -1,0 +1,6 @@
+import numpy
+import torch
+from torch import nn
+
+model = nn.Sequential(nn.Conv2d(3, 2, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+images = torch.ones(2, 3, 32, 32)

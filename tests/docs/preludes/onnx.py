@@ -1,0 +1,7 @@
+import mindspore
+import torch
+from torch import nn
+
+model = nn.Sequential(nn.Conv2d(3, 2, 3), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+cell = mindspore.nn.Conv2d(3, 2, 3)
+images = torch.ones(2, 3, 8, 8)
