@@ -53,6 +53,7 @@ __getattr__ = _lazy.importer(
             "constexpr",
             "mutable",
             "recompute",
+            "set_recursion_limit",
         ],
         "ops": ["grad", "value_and_grad", "get_grad", "jacfwd", "jacrev", "jvp", "vjp", "vmap"],
         "amp": ["*LossScaleManager", "build_train_network"],
@@ -64,6 +65,7 @@ __getattr__ = _lazy.importer(
         "profiler": ["Profiler"],
         "runtime": ["run_check"],
         "train.serialization": [
+            "async_ckpt_thread_status",
             "export",
             "load",
             "load_checkpoint",

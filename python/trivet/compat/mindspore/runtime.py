@@ -5,7 +5,7 @@ from .context import get_context
 
 
 def synchronize() -> None:
-    _C.flush()
+    _C.synchronize(_C.get_default_device())
 
 
 def run_check() -> None:

@@ -48,6 +48,10 @@ def mutable(input_data: Any, dynamic_len: bool = False) -> Any:
     return input_data
 
 
+def set_recursion_limit(recursion_limit: int = 1000) -> None:
+    """It bounds MindSpore's compiler. A region has only Python's own limit."""
+
+
 def recompute(
     block: Callable[..., Any], *args: Any, use_reentrant: bool = True, **kwargs: Any
 ) -> Any:

@@ -124,6 +124,11 @@ def save_checkpoint(
     _WRITERS[format](_with_suffix(ckpt_file_name, format), stored, crc_check)
 
 
+def async_ckpt_thread_status() -> bool:
+    """Whether a save is still under way, which it never is after its call."""
+    return False
+
+
 # Loading
 
 
