@@ -1,4 +1,4 @@
-"""Includes follow the direction of dependency."""
+"""Includes follow the direction of dependency, and files stay small."""
 
 import re
 from pathlib import Path
@@ -20,14 +20,37 @@ def visible_from(folder):
     return set(ORDER[: ORDER.index(folder) + 1])
 
 
+def includes_under(folder):
+    return [
+        (path.relative_to(SOURCE), header)
+        for path in (SOURCE / folder).rglob("*")
+        if path.suffix in (".h", ".cpp")
+        for header in re.findall(r'^#\s*include ["<](.+?)[">]', path.read_text(), re.MULTILINE)
+    ]
+
+
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_folder_includes_only_those_below(folder):
     forbidden = {*ORDER, "trivet.h", ".."} - visible_from(folder)
     offences = [
-        f"{path.relative_to(SOURCE)} includes {header}"
-        for path in (SOURCE / folder).rglob("*")
-        if path.suffix in (".h", ".cpp")
-        for header in re.findall(r'^#\s*include ["<](.+?)[">]', path.read_text(), re.MULTILINE)
+        f"{path} includes {header}"
+        for path, header in includes_under(folder)
         if header.split("/")[0] in forbidden
     ]
     assert offences == []
+
+
+def test_back_ends_keep_to_themselves():
+    shared = {"opencl": "gpu", "cuda": "gpu", "simulator": "cpu"}
+    offences = [
+        f"{path} includes {header}"
+        for path, header in includes_under("devices")
+        if header.startswith("devices/")
+        and header.split("/")[1] not in (path.parts[1], *map(shared.get, path.parts))
+    ]
+    assert offences == []
+
+
+def test_no_file_has_grown_too_long():
+    paths = [*SOURCE.rglob("*.h"), *SOURCE.rglob("*.cpp"), *SOURCE.parent.glob("python/**/*.py")]
+    assert [path for path in paths if path.read_text().count("\n") > 1000] == []
