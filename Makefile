@@ -70,7 +70,8 @@ package: ## Make a source package in dist, and a wheel from that
 
 test-package: build package ## Install the wheel, the source package, the git URL and the C++ library, and use each
 	@$(SETUP) test lint
-	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(SHARING_CCACHE) $(IN_VENV) pytest -q tests/package
+	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(SHARING_CCACHE) $(IN_VENV) pytest -q \
+	  tests/package tests/docs/test_examples.py -k "python_packages or cpp.md or adding-a-device.md"
 
 # The emulator cannot start another Arm program, which a death test would.
 test-aarch64: ## Cross-compile the core library for 64-bit Arm, and run its tests under qemu
@@ -139,7 +140,7 @@ clean: ## Remove what was built; the shared environment and caches stay
 	rm -rf build build-* dist python/trivet/*.so python/trivet/_ops.pyi
 
 help:
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile
 
 # PyTorch takes minutes to install, on one core at most, so the build runs meanwhile.
 build-for-tests: configure

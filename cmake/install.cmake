@@ -21,10 +21,11 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/staged/trivet TYPE INCLUDE MESSAGE_NEVER
 # where it cannot meet the system's.
 if(NOT fmt_FOUND)
   set(bundled ${CMAKE_INSTALL_INCLUDEDIR}/trivet/bundled)
+  get_target_property(fmt_folder fmt SOURCE_DIR)
+  install(DIRECTORY ${fmt_folder}/include/fmt DESTINATION ${bundled})
+  set_target_properties(fmt PROPERTIES PUBLIC_HEADER "") # its paths hold only in its own folder
   install(TARGETS fmt EXPORT TrivetTargets
-    ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/trivet
-    PUBLIC_HEADER DESTINATION ${bundled}/fmt
-    INCLUDES DESTINATION ${bundled})
+    ARCHIVE DESTINATION ${CMAKE_INSTALL_LIBDIR}/trivet INCLUDES DESTINATION ${bundled})
 endif()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Trivet)
