@@ -52,7 +52,7 @@ class Environment:
         records = np.random.default_rng(0).integers(0, 10, (8, 1 + 3 * 32 * 32), np.uint8)
         for name in ("data_batch_1.bin", "test_batch.bin"):
             records.tofile(self.folder / name)
-        flags = ["--data", ".", "--steps", 3, "--batch-size", 4]
+        flags = ["--data", ".", "--steps", 3, "--batch-size", 4, "--width", 8]
         printed = self.run("trivet", "run", "examples/train_resnet50.py", *flags)
         assert "Accuracy: " in printed
         assert "resnet50.onnx in trivet-infer" in printed
