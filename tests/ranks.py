@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -11,6 +12,10 @@ from pathlib import Path
 
 import launcher
 import pytest
+
+MPIRUN = Path(sys.executable).with_name("mpirun")
+# Or UCX would find that two namespaces share their memory.
+OVER_THE_WIRE = {"UCX_TLS": "tcp,self"}
 
 
 def free_port():
@@ -41,28 +46,25 @@ def survivors_in(folder):
 
 
 class Host:
-    """A network namespace, which lasts as long as its `cat`."""
+    """A network namespace, which lasts as long as its `cat`. MPI finds its interfaces in /sys."""
 
-    def __init__(self, stack, outer=()):
-        command = [
-            *outer,
-            "unshare",
-            "--net",
-            *["--map-root-user"] * (os.geteuid() != 0 and not outer),
-        ]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        process = stack.enter_context(
-            subprocess.Popen([*command, "sh", "-c", "echo; cat"], **pipes)
-        )
-        if not process.stdout.readline():
-            pytest.skip("this user may not make network namespaces")
+    def __init__(self, stack, name, outer=()):
+        is_root = os.geteuid() == 0
+        kinds = ["--net", "--mount", "--uts"]
+        command = [*outer, "unshare", *kinds, *["--map-root-user"] * (not is_root and not outer)]
+        script = f"mount -t sysfs sysfs /sys && echo {name} > /proc/sys/kernel/hostname"
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        process = subprocess.Popen([*command, "sh", "-c", f"{script} && echo && cat"], **pipes)
+        if not stack.enter_context(process).stdout.readline():
+            pytest.skip(f"no network namespaces here: {process.stderr.read().decode().strip()}")
         self.number = str(process.pid)
-        user = ["--user", "--preserve-credentials"] * (os.geteuid() != 0)
-        self.prefix = ["nsenter", "--target", self.number, "--net", *user]
+        user = ["--user", "--preserve-credentials"] * (not is_root)
+        self.prefix = ["nsenter", "--target", self.number, *kinds, "--wd=.", *user]
 
     def ip(self, words):
         path = {"PATH": f"{os.environ['PATH']}:/usr/sbin"}
-        subprocess.run([*self.prefix, "ip", *words.split()], check=True, env=os.environ | path)
+        command = [*self.prefix, "ip", *words.split()]
+        return subprocess.check_output(command, env=os.environ | path, text=True)
 
     def bytes_received(self):
         lines = Path(f"/proc/{self.number}/net/dev").read_text().splitlines()
@@ -73,16 +75,30 @@ class Host:
 def two_hosts():
     """10.0.0.1 and 10.0.0.2, which reach nothing but each other."""
     with contextlib.ExitStack() as stack:
-        first = Host(stack)
-        second = Host(stack, first.prefix)
+        first = Host(stack, "first")
+        second = Host(stack, "second", first.prefix)
         first.ip(f"link add wire type veth peer name wire netns {second.number}")
         for number, host in enumerate((first, second), 1):
             host.ip(f"address add 10.0.0.{number}/24 dev wire")
             host.ip("link set wire up")
             host.ip("link set lo up")
+        # A link comes up a moment later, and UCX passes over one that is down.
+        while not all("state UP" in host.ip("link show wire") for host in (first, second)):
+            time.sleep(0.05)
         yield first, second
 
 
 def under_mpirun(count, *program, **options):
-    mpirun = [Path(sys.executable).with_name("mpirun"), "-iface", "lo", "-n", count]
-    return launcher.command("run", *program, prefix=mpirun, **options)
+    return launcher.command(
+        "run", *program, prefix=[MPIRUN, "-iface", "lo", "-n", count], **options
+    )
+
+
+def mpirun_across(hosts, folder):
+    """The words that start a rank on each host. A script in `folder` stands in for ssh."""
+    (remote := folder / "remote").write_text(
+        f"""#!/bin/sh\nshift\nexec {shlex.join(hosts[1].prefix)} sh -c "$*"\n"""
+    )
+    remote.chmod(0o755)
+    places = ["-hosts", "10.0.0.1,10.0.0.2", "-iface", "wire", "-n", "2"]
+    return [*hosts[0].prefix, MPIRUN, "-launcher", "rsh", "-launcher-exec", remote, *places]

@@ -55,6 +55,14 @@ def slurm_meeting_point() -> dict[str, str]:
 
 
 def variables_for(place: Place) -> dict[str, str]:
-    """Under the names that `torchrun` gives them."""
-    names = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
-    return dict(zip(names, map(str, place), strict=True))
+    """Under the names that `torchrun` gives them, and those that MindSpore's scripts read."""
+    rank, size, local_rank, local_size = map(str, place)
+    return {
+        "RANK": rank,
+        "WORLD_SIZE": size,
+        "LOCAL_RANK": local_rank,
+        "LOCAL_WORLD_SIZE": local_size,
+        "RANK_ID": rank,
+        "RANK_SIZE": size,
+        "DEVICE_ID": local_rank,
+    }

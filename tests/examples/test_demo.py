@@ -184,7 +184,7 @@ def test_two_ranks_resume_exactly(finished_on_two_ranks, tmp_path, number, step)
 
 def test_two_ranks_on_two_hosts(finished_on_two_ranks, tmp_path):
     def start(rank, variables):
-        variables["UCX_TLS"] = "tcp,self"  # or UCX would find that the hosts share their memory
+        variables |= ranks.OVER_THE_WIRE
         return demo(tmp_path, "--batch-size", "2", env=variables, prefix=hosts[rank].prefix)
 
     write_binary(tmp_path)

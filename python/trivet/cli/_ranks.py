@@ -1,4 +1,4 @@
-"""`trivet run --nproc`: starts the ranks of a job, and ends them all when one fails."""
+"""Starts the ranks of a job, or one for `mpirun`, and ends them all when one fails."""
 
 import contextlib
 import ctypes
@@ -21,16 +21,15 @@ _STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
 _AWAITED = _STOPS | {signal.SIGUSR1, signal.SIGUSR2, signal.SIGCHLD}
 _SET_PARENT_DEATH_SIGNAL = 1
 
+BecomeRank = Callable[[dict[str, str]], NoReturn]  # given its variables
+
 
 def _unless_set(variables: dict[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not os.environ.get(name)}
 
 
-def variables_under_a_launcher() -> dict[str, str]:
+def _variables_under_a_launcher(place: _launchers.Place) -> dict[str, str]:
     """What `--nproc` would set, for a rank that `mpirun` or `srun` has started."""
-    place = _launchers.place()
-    if place is None or "RANK" in os.environ:
-        return {}
     # The launcher may have bound this rank to its share already.
     share = (_C.cgroup_core_limit() or os.cpu_count() or 1) // place.local_size
     threads = {"OMP_NUM_THREADS": str(max(1, min(share, _C.get_num_threads())))}
@@ -47,6 +46,7 @@ def _variables_of_each(count: int) -> list[dict[str, str]]:
         "MASTER_ADDR": "127.0.0.1",
         "MASTER_PORT": str(_free_port()),
         "OMP_NUM_THREADS": str(max(1, _C.get_num_threads() // count)),
+        "PYTHONUNBUFFERED": "1",  # or a rank that is ended would lose its last lines
     }
     shared = _unless_set(defaults) | {
         "GROUP_RANK": "0",
@@ -61,6 +61,33 @@ def _variables_of_each(count: int) -> list[dict[str, str]]:
     return [shared | _launchers.variables_for(x) | {"ROLE_RANK": str(x.rank)} for x in places]
 
 
+def _fork(become_rank: Callable[[], NoReturn]) -> int:
+    """The child does not outlive this process."""
+    launcher = os.getpid()
+    if process := os.fork():
+        return process
+    try:
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
+        if os.getppid() == launcher:
+            become_rank()
+    except OSError as error:
+        print(f"trivet: error: {error}", file=sys.stderr, flush=True)
+    finally:
+        os._exit(1)
+
+
+def _hold_signals() -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it were ignored, no status would be kept
+    signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+
+
+def _report(rank: int, count: int, code: int) -> int:
+    """Returns the status that a shell would give."""
+    os.write(2, f"trivet: rank {rank} of {count} {describe_exit(code)}\n".encode())
+    return code if code > 0 else 128 - code
+
+
 class _Job:
     """Each rank leads a process group, so that whatever it has started can be ended with it.
 
@@ -71,24 +98,13 @@ class _Job:
         self.processes: list[int] = []
         self._running: set[int] = set()
 
-    def start(
-        self, become_rank: Callable[[dict[str, str]], NoReturn], variables: dict[str, str]
-    ) -> None:
-        launcher = os.getpid()
-        if process := os.fork():
-            self.processes.append(process)
-            self._running.add(process)
-            return
-        try:
+    def start(self, become_rank: BecomeRank, variables: dict[str, str]) -> None:
+        def lead_a_group() -> NoReturn:
             os.setsid()
-            ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, _AWAITED)
-            if os.getppid() == launcher:
-                become_rank(variables)
-        except OSError as error:
-            print(f"trivet: error: {error}", file=sys.stderr, flush=True)
-        finally:
-            os._exit(1)
+            become_rank(variables)
+
+        self.processes.append(process := _fork(lead_a_group))
+        self._running.add(process)
 
     def _newly_ended(self) -> list[tuple[int, int]]:
         """Each with its rank and exit code, and first those that a signal has ended."""
@@ -130,10 +146,9 @@ class _Job:
             os.waitpid(process, 0)
 
 
-def run_ranks(count: int, become_rank: Callable[[dict[str, str]], NoReturn]) -> NoReturn:
+def run_ranks(count: int, become_rank: BecomeRank) -> NoReturn:
     """Exits as the first rank to fail has, or with 128 plus the signal that ended it."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it were ignored, no status would be kept
-    signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+    _hold_signals()
     job = _Job()
     try:
         for variables in _variables_of_each(count):
@@ -141,8 +156,21 @@ def run_ranks(count: int, become_rank: Callable[[dict[str, str]], NoReturn]) -> 
         failure = job.wait()
     finally:
         job.end()
-    if failure is None:
+    sys.exit(0 if failure is None else _report(failure[0], count, failure[1]))
+
+
+def run_launched_rank(place: _launchers.Place, become_rank: BecomeRank) -> NoReturn:
+    """MPICH's `mpirun` does not name a rank that has died, and lets the others wait forever for one
+    that has failed before starting MPI. So there, this process stays to do both."""
+    variables = _variables_under_a_launcher(place)
+    if place.size == 1 or not {"MPI_LOCALRANKID", "PMI_FD"} <= os.environ.keys():
+        become_rank(variables)
+    _hold_signals()  # `mpirun` sends them to the whole process group
+    process = _fork(lambda: become_rank(variables))
+    code = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
+    if code == 0:
         sys.exit(0)
-    rank, code = failure
-    print(f"trivet: rank {rank} of {count} {describe_exit(code)}", file=sys.stderr)
-    sys.exit(code if code > 0 else 128 - code)
+    status = _report(place.rank, place.size, code)
+    with contextlib.suppress(OSError):  # it is closed if MPI has ended
+        os.write(_launchers.number_in("PMI_FD"), f"cmd=abort exitcode={status}\n".encode())
+    sys.exit(status)

@@ -95,9 +95,11 @@ def parse_run(words: list[str]) -> tuple[dict[str, str], list[str]]:
 
 def run(variables: dict[str, str], program: list[str]) -> NoReturn:
     environment = os.environ | variables
+    launched = None if "RANK" in os.environ else _launchers.place()
     if trace := variables.get(finder.PROFILE_VARIABLE):
-        # The program may change its folder, and its children write files of their own.
-        environment[finder.PROFILE_VARIABLE] = f"{os.getpid()}:{os.path.abspath(trace)}"
+        # The program may change its folder. Its children, and ranks, write files of their own.
+        writer = 0 if launched and launched.size > 1 else os.getpid()
+        environment[finder.PROFILE_VARIABLE] = f"{writer}:{os.path.abspath(trace)}"
     path = [os.path.dirname(startup.__file__), environment.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, path))
 
@@ -106,7 +108,9 @@ def run(variables: dict[str, str], program: list[str]) -> NoReturn:
 
     if count := variables.get(RANKS_VARIABLE):
         _ranks.run_ranks(int(count), become)
-    become(_ranks.variables_under_a_launcher())
+    if launched:
+        _ranks.run_launched_rank(launched, become)
+    become({})
 
 
 def main(words: list[str]) -> NoReturn:

@@ -18,6 +18,10 @@ def current_device() -> str:
     return "cpu"
 
 
+def set_device(device: Device) -> None:
+    """There is one, whatever index a rank gives it."""
+
+
 def synchronize(device: Device = None) -> None:
     """Finishes the calls that graph mode has recorded."""
     _C.flush()

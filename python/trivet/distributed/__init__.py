@@ -2,6 +2,7 @@
 
 # ruff: noqa: F401
 
+from .. import _lazy
 from ._collectives import (
     ReduceOp,
     all_gather,
@@ -26,8 +27,10 @@ from ._groups import (
     default_pg_timeout,
     destroy_process_group,
     get_backend,
+    get_default_backend_for_device,
     get_global_rank,
     get_group_rank,
+    get_node_local_rank,
     get_process_group_ranks,
     get_rank,
     get_world_size,
@@ -37,6 +40,8 @@ from ._groups import (
     is_initialized,
     is_torchelastic_launched,
     new_group,
+    new_subgroups,
+    new_subgroups_by_enumeration,
 )
 from ._messages import P2POp, batch_isend_irecv, irecv, isend, recv, send
 from ._objects import (
@@ -49,6 +54,8 @@ from ._objects import (
 )
 from ._work import Work
 
+all_gather_single, reduce_scatter_single = all_gather_into_tensor, reduce_scatter_tensor
+
 
 def is_available() -> bool:
     return True
@@ -59,3 +66,5 @@ def is_xccl_available() -> bool:
 
 
 is_gloo_available = is_hccl_available = is_mpi_available = is_nccl_available = is_available
+is_ucc_available = is_xccl_available
+__getattr__ = _lazy.importer(__name__, {})

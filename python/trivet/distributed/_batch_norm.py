@@ -6,8 +6,8 @@ from .. import _C
 from .._tensor import Tensor
 from ..autograd.grad_mode import no_grad
 from . import _groups
+from ._differentiable import SumOverRanks
 from ._groups import ProcessGroup
-from ._replicas import SumOverRanks
 
 
 def shared_group(group: ProcessGroup | None) -> ProcessGroup | None:

@@ -8,6 +8,8 @@ import itertools
 import struct
 import zlib
 from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from ._errors import DistBackendError, named
@@ -16,8 +18,8 @@ from ._progress import Progress, Stage, Task
 # The most that every MPI allows. Lower tags number the messages of `send`.
 LARGEST_TAG = 32767
 _ANNOUNCEMENT_BYTES = 256
-# Of `send`: the sender, the tag of the data, its size in bytes, and what it holds.
-_HEADER = struct.Struct(f"<iiq{_ANNOUNCEMENT_BYTES}s")
+# Of `send`: the tag of the data, its size in bytes, and what it holds.
+_HEADER = struct.Struct(f"<iq{_ANNOUNCEMENT_BYTES}s")
 
 
 def _announcement(description: str) -> bytes:
@@ -43,8 +45,8 @@ class Channel:
         self._rank = communicator.Get_rank()
         self._message_numbers = itertools.cycle(range(LARGEST_TAG))
 
-    def _submit(self, description: str, stages: Iterator[Stage], is_ordered: bool = True) -> Task:
-        return self._progress.submit(Task(description, stages, self._seconds, self, is_ordered))
+    def _submit(self, description: str, stages: Iterator[Stage], **options: Any) -> Task:
+        return self._progress.submit(Task(description, stages, self._seconds, self, **options))
 
     def _check_present(self, peers: Sequence[int]) -> None:
         if gone := [self._ranks[x] for x in peers if self._ranks[x] in self._progress.departures]:
@@ -82,31 +84,35 @@ class Channel:
         def stages() -> Iterator[Stage]:
             self._check_present([peer])
             number = next(self._message_numbers)
-            header = _HEADER.pack(self._rank, number, len(data), _announcement(contents))
+            header = _HEADER.pack(number, len(data), _announcement(contents))
             yield Stage([(self._headers.Issend(header, peer, tag), [self._ranks[peer]])])
             yield Stage([(self._data.Isend(data, peer, number), ())])
 
-        return self._submit(f"send of {contents}", stages(), is_ordered=False)
+        return self._submit(f"send of {contents}", stages(), line=None)
+
+    def _first_sender(self, tag: int) -> Generator[Stage, None, int]:
+        """MPICH 5.0 loses a message from another host that arrives before a receive from any rank
+        is posted. A probe finds it."""
+        status = self._mpi.Status()
+        probe = SimpleNamespace(Test=partial(self._headers.Iprobe, tag=tag, status=status))
+        yield Stage([(probe, [rank for i, rank in enumerate(self._ranks) if i != self._rank])])
+        return int(status.Get_source())
 
     def receive(self, contents: str, data: Any, peer: int | None, tag: int) -> Task:
         """The task's result is the sender."""
 
         def stages() -> Generator[Stage, None, int]:
+            sender = (yield from self._first_sender(tag)) if peer is None else peer
             header = bytearray(_HEADER.size)
-            if peer is None:
-                source = self._mpi.ANY_SOURCE
-                senders = [rank for i, rank in enumerate(self._ranks) if i != self._rank]
-            else:
-                source, senders = peer, [self._ranks[peer]]
-            yield Stage([(self._headers.Irecv(header, source, tag), senders)])
-            sender, number, size, sent = _HEADER.unpack(header)
+            yield Stage([(self._headers.Irecv(header, sender, tag), [self._ranks[sender]])])
+            number, size, sent = _HEADER.unpack(header)
             fits = sent == _announcement(contents)
             yield Stage([(self._data.Irecv(data if fits else bytearray(size), sender, number), ())])
             if not fits:
                 raise DistBackendError(f"rank {self._ranks[sender]} has sent {_text(sent)}")
-            return int(sender)
+            return sender
 
-        return self._submit(f"recv of {contents}", stages(), is_ordered=False)
+        return self._submit(f"recv of {contents}", stages(), line=tag if peer is None else None)
 
     def subchannel(self, members: Sequence[int], seconds: float) -> Task:
         """Only the members call this. The task's result is their channel."""
@@ -129,4 +135,5 @@ class Channel:
             self._data.Free()
             self._headers.Free()
 
-        self._submit("destroy_process_group", stages())
+        if self._progress.is_running:
+            self._submit("destroy_process_group", stages())

@@ -60,7 +60,7 @@ class Coordinator:
     def run(self, seconds_to_join: float) -> None:
         threading.Thread(target=self._accept, daemon=True).start()
         if not self._have_joined.wait(seconds_to_join):
-            missing = ", ".join(str(x) for x in range(self._size) if x not in self._hosts)
+            missing = ", ".join(str(x) for x in range(1, self._size) if x not in self._hosts)
             self._fail(f"rank {missing} of {self._size} did not join in {seconds_to_join:g} s")
         for _ in range(self._size):
             self._departures.acquire()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import weakref
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -37,7 +38,6 @@ class ProcessGroup:
         self._ranks, self._rank, self._backend, self._timeout = ranks, rank, backend, timeout
         self._channel: Channel | None = None
         self._unsettled: list[Work] = []
-        self._twin: ProcessGroup | None = None
 
     def rank(self) -> int:
         return self._rank
@@ -91,6 +91,18 @@ def is_backend_available(backend: str) -> bool:
 
 def is_torchelastic_launched() -> bool:
     return "TORCHELASTIC_RUN_ID" in os.environ
+
+
+def get_default_backend_for_device(device: Any) -> str:
+    kind = str(device).partition(":")[0]
+    return {"cuda": Backend.NCCL, "npu": Backend.HCCL}.get(kind, Backend.GLOO)
+
+
+def get_node_local_rank(fallback_rank: int | None = None) -> int:
+    rank = _launchers.number_in("LOCAL_RANK", -1 if fallback_rank is None else fallback_rank)
+    if rank < 0:
+        raise RuntimeError("get_node_local_rank needs the variable LOCAL_RANK, or a fallback_rank")
+    return rank
 
 
 def _get_default_group() -> ProcessGroup:
@@ -156,11 +168,12 @@ def _new(ranks: list[int], own: int, backend: str, timeout: timedelta) -> Proces
 
 
 def twin_of(group: ProcessGroup) -> ProcessGroup:
-    """The same ranks, for calls whose order among the group's own may differ from rank to rank."""
-    if group._twin is None:
-        own = group._ranks[group.rank()]
-        group._twin = _new(group._ranks, own, group._backend, group._timeout)
-    return group._twin
+    """The same ranks, for calls whose order among the group's own may differ from rank to rank.
+    All members call this, and the twin lasts until it is dropped."""
+    twin = _new(group._ranks, group._ranks[group.rank()], group._backend, group._timeout)
+    if twin._channel:
+        weakref.finalize(twin, twin._channel.close)
+    return twin
 
 
 def init_process_group(
@@ -215,6 +228,38 @@ def new_group(
     return _groups[-1]
 
 
+def new_subgroups_by_enumeration(
+    ranks_per_subgroup_list: Sequence[Sequence[int]],
+    timeout: timedelta | None = None,
+    backend: str | None = None,
+    pg_options: Any = None,
+    group_desc: str | None = None,
+) -> tuple[Any, list[Any]]:
+    """Returns this rank's group, or None, and then all the groups."""
+    ranks = [rank for members in ranks_per_subgroup_list for rank in members]
+    if len(set(ranks)) != len(ranks):
+        raise ValueError(f"a rank may be in only one subgroup, got {ranks_per_subgroup_list}")
+    groups = [new_group(members, timeout, backend) for members in ranks_per_subgroup_list]
+    return next((each for each in groups if not is_outsider(each)), None), groups
+
+
+def new_subgroups(
+    group_size: int | None = None,
+    group: ProcessGroup | None = None,
+    timeout: timedelta | None = None,
+    backend: str | None = None,
+    pg_options: Any = None,
+    group_desc: str | None = None,
+) -> tuple[Any, list[Any]]:
+    """Of consecutive ranks: by default, as many as there are on a host."""
+    ranks = resolve(group)._ranks
+    size = _launchers.number_in("LOCAL_WORLD_SIZE", 1) if group_size is None else group_size
+    if size <= 0 or len(ranks) % size:
+        raise ValueError(f"group_size must divide the {len(ranks)} ranks, got {size}")
+    runs = [ranks[start : start + size] for start in range(0, len(ranks), size)]
+    return new_subgroups_by_enumeration(runs, timeout, backend)
+
+
 def destroy_process_group(group: ProcessGroup | None = None) -> None:
     """The default group takes all others with it. Calls that are under way end first."""
     global _default
@@ -227,9 +272,8 @@ def destroy_process_group(group: ProcessGroup | None = None) -> None:
             work.wait()
     for each in ending:
         _groups.remove(each)
-        for closing in (each, each._twin):
-            if closing and closing._channel:
-                closing._channel.close()
+        if each._channel:
+            each._channel.close()
     if group is _default:
         _default = None
 

@@ -39,7 +39,7 @@ class Task:
     stages: Iterator[Stage]
     seconds: float
     group: Hashable
-    is_ordered: bool = True  # after the earlier such tasks of its group
+    line: Hashable = "collectives"  # a group's tasks in one line take turns; None is no line
     stage: Stage | None = None
     result: Any = None  # what the generator of `stages` returns
     error: Exception | None = None
@@ -64,10 +64,16 @@ class Progress:
         self._tasks: list[Task] = []
         self._process = os.getpid()
         self._thread = threading.Thread(target=self._run, name="MPI progress", daemon=True)
+
+    def start(self) -> None:
         self._thread.start()
 
+    @property
+    def is_running(self) -> bool:
+        return os.getpid() == self._process and self._thread.is_alive()
+
     def submit(self, task: Task) -> Task:
-        if os.getpid() != self._process or not self._thread.is_alive():
+        if not self.is_running:
             raise DistBackendError(
                 f"{task.description}: this process is a rank's child, or has left its job"
             )
@@ -108,14 +114,13 @@ class Progress:
     def _sweep(self) -> None:
         while (rank := self._receive_farewell()) is not None:
             self.note_departure(rank)
-        busy_groups = set()
+        busy_lines = set()
         for task in list(self._tasks):
-            if task.is_ordered and task.group in busy_groups:
+            if task.line is not None and (task.group, task.line) in busy_lines:
                 continue
             try:
                 if not self._advance(task):
-                    if task.is_ordered:
-                        busy_groups.add(task.group)
+                    busy_lines.add((task.group, task.line))
                     continue
             except Exception as error:
                 task.error = DistBackendError(f"{task.description}: {error}")

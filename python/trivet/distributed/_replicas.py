@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from .. import _C
 from .._tensor import Tensor
-from ..autograd import Function
 from ._collectives import broadcast_together, reducible, start_sum
 from ._groups import ProcessGroup
 from ._work import array_of, pieces, plain
@@ -63,24 +61,9 @@ def summed(gradients: Sequence[Tensor], divisor: int, group: ProcessGroup) -> li
     return [results[index] for index in range(len(gradients))]
 
 
-class SumOverRanks(Function):
-    """Each rank's loss depends on the sum, so its gradient is summed as well."""
-
-    @staticmethod
-    def forward(ctx: Any, tensor: Tensor, name: str, group: ProcessGroup) -> Tensor:
-        ctx.name, ctx.group = name, group
-        row = reducible([tensor])
-        start_sum(row, f"{name} of {row.numel()} elements of {tensor.dtype}", group).wait()
-        return _C.empty_like(tensor).copy_(row.view(tensor.shape))
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Any, ...]:
-        return SumOverRanks.apply(gradient, f"the gradient of {ctx.name}", ctx.group), None, None
-
-
 def any_rank(flags: Sequence[bool], name: str, group: ProcessGroup) -> list[bool]:
     row = _C.tensor(flags, dtype=_C.int32, device="cpu")
-    start_sum(row, name, group).wait()
+    start_sum(row, f"{name}, {len(flags)} flags", group).wait()
     return [count > 0 for count in array_of(row).tolist()]
 
 

@@ -2,12 +2,14 @@
 
 import atexit
 import contextlib
+import ctypes
 import multiprocessing.util
 import os
 import re
 import sys
+import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from ._progress import Progress, Stage, Task
 from ._rendezvous import Rendezvous
 
 _SECONDS_FOR_A_FAREWELL = 10
+_SECONDS_TO_EXIT_AFTER_AN_EXCEPTION = 5
 
 # UCX, the transport under MPI, would take over SIGHUP and the signals of the crash report.
 _NO_SIGNAL_HANDLERS = {"UCX_ERROR_SIGNALS": "", "UCX_DEBUG_SIGNO": "0"}
@@ -53,25 +56,57 @@ def _load_mpi() -> Any:
     return MPI
 
 
+def _initialize(mpi: Any) -> None:
+    """This waits for all ranks. mpi4py's own call would keep the GIL, so no thread could end it."""
+    level = ctypes.c_int(mpi.THREAD_MULTIPLE)
+    ctypes.CDLL(mpi.__file__).MPI_Init_thread(None, None, level, ctypes.byref(level))
+    for communicator in (mpi.COMM_WORLD, mpi.COMM_SELF):
+        communicator.Set_errhandler(mpi.ERRORS_RETURN)
+
+
+def _exit_after(seconds: float, last_words: Callable[[], Any]) -> threading.Timer:
+    def exit_now() -> None:
+        try:
+            last_words()
+            sys.stdout.flush()
+        finally:
+            os._exit(1)
+
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), exit_now)
+    timer.daemon = True
+    timer.start()
+    return timer
+
+
 def _start_mpi(
-    mpi: Any, init_method: str, rank: int, size: int, seconds: float
+    mpi: Any, rank: int, size: int, seconds: float, meet: Callable[[], Rendezvous]
 ) -> Rendezvous | None:
-    """Through the launcher, if that is this MPI's. Otherwise the ranks meet by themselves."""
+    """Through the launcher, if that is this MPI's. Otherwise the ranks `meet` by themselves."""
     if mpi.Is_initialized():
         return None
     is_open_mpi = "Open MPI" in mpi.Get_library_version()
     place = _launchers.place()
     if place and place[:2] == (rank, size) and is_open_mpi != ("PMI_RANK" in os.environ):
-        with _variables(_ONE_HOST if place.local_size == size else {}):
-            mpi.Init_thread()
+
+        def give_up() -> None:
+            _unlink_shared_memory()
+            message = f"rank {rank} ends, because not all {size} ranks joined in {seconds:g} s"
+            print(f"trivet: {message}", file=sys.stderr, flush=True)
+
+        timer = _exit_after(seconds, give_up)
+        try:
+            with _variables(_ONE_HOST if place.local_size == size else {}):
+                _initialize(mpi)
+        finally:
+            timer.cancel()
         return None
     if is_open_mpi:
         raise DistError("mpi4py has found Open MPI, whose ranks must be started by mpirun or srun")
-    rendezvous = Rendezvous(init_method, rank, size, seconds)
+    rendezvous = meet()
     pmi = {"PMI_FD": rendezvous.pmi.fileno(), "PMI_RANK": rank, "PMI_SIZE": size}
     forced = {name: str(number) for name, number in pmi.items()} | {"MPIR_CVAR_PMI_VERSION": "1"}
     with _variables(_ONE_HOST if rendezvous.is_on_one_host else {}, forced):
-        mpi.Init_thread()
+        _initialize(mpi)
     return rendezvous
 
 
@@ -80,6 +115,23 @@ def _unlink_shared_memory() -> None:
     maps = Path("/proc/self/maps").read_text(errors="replace")
     for name in set(re.findall(r"/dev/shm/mpich_shm_\w+$", maps, re.MULTILINE)):
         Path(name).unlink(missing_ok=True)
+
+
+def _fatal_exception() -> BaseException | None:
+    is_interactive = hasattr(sys, "ps1") or sys.flags.inspect
+    return None if is_interactive else getattr(sys, "last_value", None)
+
+
+def _limit_the_exit_after_an_exception(leave: Callable[[], Any]) -> None:
+    """Python waits for the program's threads before it exits, and they may never end."""
+    report = sys.excepthook
+
+    def report_and_limit(kind: Any, error: BaseException, trace: Any) -> None:
+        report(kind, error, trace)
+        if error is _fatal_exception():
+            _exit_after(_SECONDS_TO_EXIT_AFTER_AN_EXCEPTION, leave)
+
+    sys.excepthook = report_and_limit
 
 
 class _Farewell:
@@ -100,10 +152,16 @@ class World:
     """There is one at most in a process's life, since MPI cannot start twice."""
 
     def __init__(self, init_method: str, rank: int, size: int, seconds: float) -> None:
+        def meet() -> Rendezvous:
+            rendezvous = Rendezvous(init_method, rank, size, seconds)
+            rendezvous.watch(self._progress.note_departure)  # MPI's start has no time limit
+            return rendezvous
+
         self.rank, self.size = rank, size
         self.mpi = mpi = _load_mpi()
+        self._progress = Progress(self._receive_farewell)
         self._owns_mpi = not mpi.Is_initialized()
-        self._rendezvous = _start_mpi(mpi, init_method, rank, size, seconds)
+        self._rendezvous = _start_mpi(mpi, rank, size, seconds, meet)
         found = mpi.COMM_WORLD.Get_rank(), mpi.COMM_WORLD.Get_size()
         if found != (rank, size):
             raise DistNetworkError(
@@ -113,13 +171,13 @@ class World:
             )
         self._farewells = mpi.COMM_WORLD.Dup()
         everyone = mpi.COMM_WORLD.Dup()
-        self._progress = Progress(self._receive_farewell)
         self.channel = Channel(mpi, self._progress, everyone, range(size), seconds)
         _unlink_shared_memory()
-        if self._rendezvous:
-            self._rendezvous.watch(self._progress.note_departure)
+        self._progress.start()
         # A child of `multiprocessing` runs only its finalizers.
-        atexit.register(multiprocessing.util.Finalize(None, self._leave, exitpriority=0))
+        leave_once = multiprocessing.util.Finalize(None, self._leave, exitpriority=0)
+        atexit.register(leave_once)
+        _limit_the_exit_after_an_exception(leave_once)
 
     def _receive_farewell(self) -> int | None:
         status = self.mpi.Status()
@@ -146,8 +204,7 @@ class World:
         self._progress.submit(Task("farewell", stages(), seconds, self)).ended.wait()
 
     def _failure(self) -> str | None:
-        error = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
-        if error is not None:
+        if (error := _fatal_exception()) is not None:
             return "raised " + traceback.format_exception_only(error)[0].splitlines()[0][:500]
         if self._progress.abandoned:
             return f"gave up {self._progress.abandoned[0].error}"

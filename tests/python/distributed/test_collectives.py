@@ -56,6 +56,15 @@ def test_under_mpirun():
     assert (run.returncode, run.stdout, run.stderr) == (0, "done\n" * 2, "")
 
 
+def test_under_mpirun_on_two_hosts(tmp_path):
+    with ranks.two_hosts() as hosts:
+        options = {"prefix": ranks.mpirun_across(hosts, tmp_path), "env": ranks.OVER_THE_WIRE}
+        run = launcher.command("run", COLLECTIVES, "env://", **options)
+        received = hosts[1].bytes_received()
+    assert (run.returncode, run.stdout, run.stderr) == (0, "done\n" * 2, "")
+    assert received > 2_400_000  # the largest tensor
+
+
 def test_with_the_variables_of_srun():
     port = str(ranks.free_port())
 

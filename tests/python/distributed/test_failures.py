@@ -36,8 +36,9 @@ def test_the_variables_are_those_of_torchrun(monkeypatch):
     )
     cores = int(launcher.output_of("-c", "import torch; print(torch.get_num_threads())"))
     for rank, variables in enumerate(found):
-        assert variables["RANK"] == variables["LOCAL_RANK"] == str(rank)
+        assert variables["RANK"] == variables["LOCAL_RANK"] == variables["RANK_ID"] == str(rank)
         assert variables["WORLD_SIZE"] == variables["LOCAL_WORLD_SIZE"] == "2"
+        assert (variables["RANK_SIZE"], variables["DEVICE_ID"]) == ("2", str(rank))
         assert (variables["MASTER_ADDR"], variables["GROUP_RANK"]) == ("127.0.0.1", "0")
         assert variables["OMP_NUM_THREADS"] == str(max(1, cores // 2))
     assert found[0]["MASTER_PORT"] == found[1]["MASTER_PORT"]
@@ -59,9 +60,17 @@ def test_a_bad_count_is_refused():
 )
 def test_a_failure_ends_the_job_and_all_its_processes(tmp_path, failure, status, message):
     stubborn = "signal.signal(signal.SIGTERM, signal.SIG_IGN); subprocess.Popen(['sleep', '900'])"
-    run = on_ranks(2, failing(failure, stubborn), cwd=tmp_path)
+    source = failing(failure, f"{stubborn}; print(end='kept')")
+    run = on_ranks(2, source, cwd=tmp_path, env={"PYTHONUNBUFFERED": ""})
+    assert run.stdout == "kept" * 2
     assert run.returncode == status and re.search(message, run.stderr, re.DOTALL), run.stderr
     assert ranks.survivors_in(tmp_path) == []
+
+
+def test_an_exception_does_not_wait_for_the_programs_threads():
+    thread = "import threading; threading.Thread(target=time.sleep, args=(900,)).start()"
+    run = on_ranks(2, failing("1 / 0", thread))
+    assert run.returncode == 1 and "rank 1 of 2 ended with exit code 1" in run.stderr
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGKILL, -9)])
@@ -83,9 +92,29 @@ def test_ranks_without_a_launcher_follow_a_failure(tmp_path, failure, cause):
     assert ranks.survivors_in(tmp_path) == []
 
 
-def test_an_exception_under_mpirun(tmp_path):
-    run = ranks.under_mpirun(2, "-c", failing("1 / 0"), cwd=tmp_path)
-    assert run.returncode != 0 and "rank 1 of 2 raised ZeroDivisionError" in run.stderr
+BEFORE_JOINING = """
+import datetime, os, sys
+if os.environ["RANK"] == "1":
+    {}
+import torch
+torch.distributed.init_process_group("mpi", timeout=datetime.timedelta(seconds={}))
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (failing("1 / 0"), "rank 1 of 2 raised ZeroDivisionError"),
+        (failing("os.kill(os.getpid(), 9)"), "rank 1 of 2 was killed by SIGKILL"),
+        (f"{HEADER}sys.exit(3) if rank else dist.barrier()", "rank 1 ended without taking part"),
+        (BEFORE_JOINING.format("1 / 0", 900), "rank 1 of 2 ended with exit code 1"),
+        (BEFORE_JOINING.format("sys.exit()", 1), "not all 2 ranks joined in 1 s"),
+    ],
+    ids=["raises", "is killed", "exits", "raises before joining", "never joins"],
+)
+def test_a_failure_under_mpirun(tmp_path, source, message):
+    run = ranks.under_mpirun(2, "-c", source, cwd=tmp_path)
+    assert run.returncode != 0 and message in run.stderr, run.stderr
     assert ranks.survivors_in(tmp_path) == []
 
 

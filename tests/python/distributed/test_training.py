@@ -56,6 +56,31 @@ assert looked
 """)
 
 
+def test_two_models_whose_ranks_use_different_parameters():
+    """The ranks start the buckets of the two in different orders."""
+    on_two_ranks("""
+class Branches(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weights = nn.ParameterList([torch.ones(()), torch.ones(())])
+    def forward(self, x, count):
+        return x * sum(self.weights[:count])
+
+first, second = (DDP(Branches(), find_unused_parameters=True) for _ in range(2))
+second(first(torch.tensor(1.0 + 2 * rank), 2), 2 - rank).backward()
+assert [x.grad.item() for x in (*first.parameters(), *second.parameters())] == [2.5, 2.5, 4, 1]
+""")
+
+
+def test_dropped_models_and_groups_make_room_for_others():
+    """MPICH has about 2,000 communicators, and each of these takes two."""
+    on_two_ranks("""
+for _ in range(1100):
+    DDP(nn.Linear(1, 1), init_sync=False)
+    dist.destroy_process_group(dist.new_group())
+""")
+
+
 def test_buffers_follow_the_first_rank_and_no_sync_stays_local():
     on_two_ranks("""
 model = DDP(nn.BatchNorm1d(1, momentum=1.0))

@@ -29,8 +29,8 @@ class Reducer:
     ) -> None:
         # Gradients come roughly in the reverse of the parameters' order.
         self._parameters, self._group = list(reversed(parameters)), group
-        # When a bucket starts depends on what a rank has used, so SyncBatchNorm's calls and the
-        # buckets' may come in any order.
+        # When a bucket starts depends on what a rank has used, so these buckets, another model's
+        # and SyncBatchNorm's calls may come in any order.
         self._twin, self._passes = twin_of(group), 0
         self._buckets = in_buckets(self._parameters, bucket_bytes)
         self._bucket_of = {i: number for number, each in enumerate(self._buckets) for i in each}

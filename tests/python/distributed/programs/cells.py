@@ -25,6 +25,8 @@ def check_primitives():
     assert ops.AllReduce(ops.ReduceOp.MAX)(x).tolist() == [size, 2]
     assert ops.AllGather()(x).tolist() == [v for each in range(size) for v in (each + 1, 2)]
     assert ops.Broadcast(size - 1)((x,))[0].tolist() == [size, 2]
+    shares = ops.ReduceScatter()(ops.arange(size) * (rank + 1))
+    assert isinstance(shares, ms.Tensor) and shares.tolist() == [rank * size * (size + 1) // 2]
     assert ms.grad(lambda x: ops.AllReduce()(x).sum())(x).tolist() == [size, size]
     assert nn.DistributedGradReducer([], mean=False)((x,))[0].tolist()[1] == 2 * size
     communication.create_group("alone", [rank])
@@ -35,6 +37,14 @@ def check_shards_without_a_seed():
     rows = dataset.NumpySlicesDataset(np.arange(40), **shard)
     epochs = [ops.AllGather()(ops.stack([row for (row,) in rows])).tolist() for _ in range(2)]
     assert epochs[0] != epochs[1] and sorted(epochs[0]) == sorted(epochs[1]) == list(range(40))
+
+
+def check_a_step_that_tests_its_own_gradients():
+    network = nn.Dense(1, 1)
+    optimizer = nn.SGD(network.trainable_params())
+    step = nn.TrainOneStepWithLossScaleCell(network, optimizer, ms.Tensor(1.0))
+    for own, overflows in ((1.0, False), (np.inf if rank == size - 1 else 1.0, True)):
+        assert bool(step.get_overflow_status(None, (ms.Tensor([own]),))) == overflows
 
 
 def train(mode, scales):
@@ -54,6 +64,7 @@ def train(mode, scales):
 
 check_primitives()
 check_shards_without_a_seed()
+check_a_step_that_tests_its_own_gradients()
 ways = itertools.product([ms.PYNATIVE_MODE, ms.GRAPH_MODE], [False, True])
 torch.save({way: train(*way) for way in ways}, f"{sys.argv[1]}/{size}-{rank}.pt")
 communication.release()

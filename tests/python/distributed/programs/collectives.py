@@ -2,9 +2,11 @@
 
 import os
 import sys
+import time
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn
 from torch.distributed import ReduceOp
 
 rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
@@ -96,6 +98,19 @@ def objects():
     assert found == [values[rank]]
 
 
+def gradients():
+    weights = sum(everyone) + size  # of all ranks' losses together
+    for call, value, gradient in [
+        (lambda x: torch.stack(dist.nn.all_gather(x))[last], of(last), weights * (rank == last)),
+        (lambda x: dist.nn.all_reduce(x), sum(map(of, everyone)), weights),
+        (lambda x: dist.nn.broadcast(x, last), of(last), weights * (rank == last)),
+    ]:
+        result = call(x := of(rank).requires_grad_())
+        result.backward(torch.full((2, 3), rank + 1.0))
+        check(result.detach(), value)
+        check(x.grad, torch.full((2, 3), float(gradient)))
+
+
 def work_in_the_background():
     tensors = [of(rank) * i for i in range(4)]
     works = [dist.all_reduce(each, async_op=True) for each in tensors]
@@ -122,6 +137,7 @@ def messages():
     check(x, torch.full_like(x, before))
     dist.barrier()
     if rank == 0:
+        time.sleep(0.3)  # so that the messages are there first
         for _ in range(last):
             sender = dist.recv(x := torch.empty(2, 3))
             check(x, of(sender))
@@ -145,9 +161,11 @@ def groups():
     check(x, sum(map(of, own)))
     check(y, of(own[-1]))
     dist.destroy_process_group(group)
+    group, made = dist.new_subgroups(1)
+    assert (dist.get_process_group_ranks(group), len(made)) == ([rank], size)
 
 
-for part in (reductions, movements, objects, work_in_the_background, messages, groups):
+for part in (reductions, movements, objects, gradients, work_in_the_background, messages, groups):
     if size > 1 or part not in (messages, groups):
         part()
 dist.barrier()

@@ -60,7 +60,7 @@ def _group_named(name: str | None) -> Any:
         raise ValueError(f"there is no group {name!r}; create_group makes one")
     if not GlobalComm.INITED:
         return None
-    group = _groups.get(name or "", trivet.distributed.group.WORLD)
+    group: Any = _groups.get(name or "", trivet.distributed.group.WORLD)
     return group if group.size() > 1 else None
 
 

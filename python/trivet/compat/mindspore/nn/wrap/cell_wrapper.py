@@ -8,6 +8,7 @@ import trivet
 
 from ... import ops, parallel
 from ...common.dtype import float32
+from ...communication import management
 from .._calling import cast_floats
 from ..cell import Cell
 from ..layer.basic import Identity
@@ -62,7 +63,7 @@ class TrainOneStepCell(Cell):
             from trivet.distributed._replicas import copy_from_first_rank
 
             state = list(network.get_parameters())
-            copy_from_first_rank("parameter_broadcast", state, trivet.distributed.group.WORLD)
+            copy_from_first_rank("parameter_broadcast", state, management._group_named(None))
         # For subclasses that write their own step.
         self.grad = ops.GradOperation(get_by_list=True, sens_param=True)
 

@@ -65,7 +65,9 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         return False, compute_input
 
     def get_overflow_status(self, status: Any, compute_output: Any) -> Any:
-        return trivet.logical_not(_scaling.all_finite(compute_output))
+        """True on every rank if it is on one, even for gradients that are not yet combined."""
+        overflow = trivet.logical_not(_scaling.all_finite(compute_output))
+        return ops.AllReduce(ops.ReduceOp.MAX)(overflow) if self.reducer_flag else overflow
 
     def process_loss_scale(self, overflow: Any) -> Any:
         manager = self.loss_scaling_manager

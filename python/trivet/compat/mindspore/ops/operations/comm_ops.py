@@ -10,51 +10,63 @@ from ...common.tensor import through_plain_tensors
 from ...communication.management import _group_named, get_group_size, get_rank
 from ..primitive import _primitive
 
-__all__ = ["AllGather", "AllReduce", "Broadcast", "ReduceOp"]
+__all__ = ["AllGather", "AllReduce", "Broadcast", "ReduceOp", "ReduceScatter"]
 
 
 class ReduceOp:
     SUM, MAX, MIN, PROD = "sum", "max", "min", "prod"
 
 
+_IN_PYTORCH = {"sum": "SUM", "max": "MAX", "min": "MIN", "prod": "PRODUCT"}
+
+
 @through_plain_tensors
-def _sum(x: Any, name: str, group: str | None) -> Any:
-    """Each primitive is such a sum, and so has its gradient."""
-    from trivet.distributed._replicas import SumOverRanks
+def _reduced(x: Any, op: str, group: str | None) -> Any:
+    from trivet.distributed import nn
+
+    if op not in _IN_PYTORCH:
+        raise ValueError(f"op must be one of {', '.join(_IN_PYTORCH)}, got {op!r}")
+    found = _group_named(group)
+    operation = trivet.distributed.ReduceOp[_IN_PYTORCH[op]]
+    return nn.all_reduce(x, operation, found) if found else x.clone()
+
+
+@through_plain_tensors
+def _gathered(x: Any, group: str | None) -> Any:
+    from trivet.distributed import nn
 
     found = _group_named(group)
-    return SumOverRanks.apply(x, name, found) if found else x.clone()
+    return trivet.cat(nn.all_gather(x, found) if found else [x])
 
 
-def _if_from(rank: int, x: Any, group: str | None) -> Any:
-    is_own = trivet.full_like(x, rank == get_rank(group), dtype=trivet.bool)
-    return trivet.where(is_own, x, trivet.zeros_like(x))
+@through_plain_tensors
+def _copied(x: Any, root: int, group: str | None) -> Any:
+    from trivet.distributed import get_global_rank, nn
 
-
-def _stacked(x: Any, name: str, group: str | None) -> Any:
-    places = [_if_from(rank, x, group) for rank in range(get_group_size(group))]
-    return _sum(trivet.stack(places), name, group)
+    found = _group_named(group)
+    return nn.broadcast(x, get_global_rank(found, root), found) if found else x.clone()
 
 
 @_primitive
 def AllReduce(x: Any, *, op: str = ReduceOp.SUM, group: str | None = None) -> Any:
-    if op == ReduceOp.SUM:
-        return _sum(x, "AllReduce", group)
-    folds = {ReduceOp.MAX: trivet.amax, ReduceOp.MIN: trivet.amin, ReduceOp.PROD: trivet.prod}
-    if op not in folds:
-        raise ValueError(f"AllReduce: op must be sum, max, min or prod, got {op!r}")
-    fold: Any = folds[op]
-    return fold(_stacked(x, f"AllReduce ({op})", group), 0).to(x.dtype)
+    return _reduced(x, op, group)
+
+
+@_primitive
+def ReduceScatter(x: Any, *, op: str = ReduceOp.SUM, group: str | None = None) -> Any:
+    size = get_group_size(group)
+    if x.ndim == 0 or len(x) % size:
+        raise ValueError(f"ReduceScatter: {size} ranks cannot share the rows of shape {x.shape}")
+    return trivet.tensor_split(_reduced(x, op, group), size)[get_rank(group)]
 
 
 @_primitive
 def AllGather(x: Any, *, group: str | None = None) -> Any:
-    return trivet.cat(trivet.unbind(_stacked(x, "AllGather", group)))
+    return _gathered(x, group)
 
 
 @_primitive
 def Broadcast(x: Any, *, root_rank: int, group: str | None = None) -> Any:
     if root_rank not in range(get_group_size(group)):
         raise ValueError(f"Broadcast: the group has no rank {root_rank}")
-    name = f"Broadcast from rank {root_rank}"
-    return tuple(_sum(_if_from(root_rank, each, group), name, group) for each in x)
+    return tuple(_copied(each, root_rank, group) for each in x)

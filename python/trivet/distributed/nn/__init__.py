@@ -1,0 +1,3 @@
+from .functional import all_gather, all_reduce, broadcast
+
+__all__ = ["all_gather", "all_reduce", "broadcast"]
