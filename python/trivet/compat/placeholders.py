@@ -87,13 +87,20 @@ NAMES: dict[str, dict[str, Any]] = {
     # torchvision imports its quantized models along with the others.
     "torch.ao": {},
     "torch.ao.quantization": _lacking("DeQuantStub", "QuantStub"),
-    # Sharding, which transformers and accelerate import at once and use only if asked to.
+    # Sharding and compression, which transformers and accelerate import at once and use if asked to.
     "torch.distributed._composable": {},
     "torch.distributed._composable.fsdp": _FSDP,
     "torch.distributed._functional_collectives": _lacking(
         "all_to_all_single_autograd", "wait_tensor"
     ),
     "torch.distributed.algorithms": {},
+    "torch.distributed.algorithms.ddp_comm_hooks": {},
+    "torch.distributed.algorithms.ddp_comm_hooks.default_hooks": _lacking(
+        "bf16_compress_hook", "bf16_compress_wrapper", "fp16_compress_hook", "fp16_compress_wrapper"
+    ),
+    "torch.distributed.algorithms.ddp_comm_hooks.powerSGD_hook": _lacking(
+        "PowerSGDState", "batched_powerSGD_hook", "powerSGD_hook"
+    ),
     "torch.distributed.algorithms.join": _lacking("Join"),
     "torch.distributed.device_mesh": _lacking("DeviceMesh"),
     "torch.distributed.fsdp": _FSDP,
