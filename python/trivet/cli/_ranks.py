@@ -1,4 +1,7 @@
-"""Starts the ranks of a job, or one for `mpirun`, and ends them all when one fails."""
+"""Starts the ranks of a job, or one for `mpirun`, and ends them all when one fails.
+
+Like the `exec` that they stand in for, these functions unwind nothing of their caller's.
+"""
 
 import contextlib
 import ctypes
@@ -156,7 +159,7 @@ def run_ranks(count: int, become_rank: BecomeRank) -> NoReturn:
         failure = job.wait()
     finally:
         job.end()
-    sys.exit(0 if failure is None else _report(failure[0], count, failure[1]))
+    os._exit(0 if failure is None else _report(failure[0], count, failure[1]))
 
 
 def run_launched_rank(place: _launchers.Place, become_rank: BecomeRank) -> NoReturn:
@@ -169,8 +172,8 @@ def run_launched_rank(place: _launchers.Place, become_rank: BecomeRank) -> NoRet
     process = _fork(lambda: become_rank(variables))
     code = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
     if code == 0:
-        sys.exit(0)
+        os._exit(0)
     status = _report(place.rank, place.size, code)
     with contextlib.suppress(OSError):  # it is closed if MPI has ended
         os.write(_launchers.number_in("PMI_FD"), f"cmd=abort exitcode={status}\n".encode())
-    sys.exit(status)
+    os._exit(status)

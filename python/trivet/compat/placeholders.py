@@ -87,7 +87,7 @@ NAMES: dict[str, dict[str, Any]] = {
     # torchvision imports its quantized models along with the others.
     "torch.ao": {},
     "torch.ao.quantization": _lacking("DeQuantStub", "QuantStub"),
-    # Sharding and compression, which transformers and accelerate import at once and use if asked to.
+    # Sharding and compression, which libraries import at once and use only if asked to.
     "torch.distributed._composable": {},
     "torch.distributed._composable.fsdp": _FSDP,
     "torch.distributed._functional_collectives": _lacking(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from launcher import output_of
+from launcher import command, output_of
 
 import trivet
 
@@ -79,6 +79,18 @@ for _ in range(1100):
     DDP(nn.Linear(1, 1), init_sync=False)
     dist.destroy_process_group(dist.new_group())
 """)
+
+
+def test_the_check_of_a_device_covers_the_ranks():
+    source = (
+        HEADER
+        + """
+model = DDP(nn.Linear(2, 2).npu())
+model(torch.ones(2).npu() / (1 - rank)).sum().mul(0).backward()
+"""
+    )
+    run = command("check", "--nproc", 2, "--simulate", "Ascend910B4", "-c", source)
+    assert run.returncode == 1 and "NaN" in run.stdout, run.stdout + run.stderr
 
 
 def test_buffers_follow_the_first_rank_and_no_sync_stays_local():
