@@ -56,7 +56,7 @@ class Channel:
         peers = [member for member in members if member != self._rank]
         self._check_present(peers)
         own, theirs = _announcement(description), {x: bytearray(_ANNOUNCEMENT_BYTES) for x in peers}
-        requests = []
+        requests: list[Any] = []
         for peer, buffer in theirs.items():
             requests.append((self._data.Irecv(buffer, peer, LARGEST_TAG), [self._ranks[peer]]))
             requests.append((self._data.Isend(own, peer, LARGEST_TAG), [self._ranks[peer]]))
