@@ -64,7 +64,7 @@ from ._C import (
     uint32,
     uint64,
 )
-from ._creation import as_tensor, asarray, frombuffer, is_storage, is_tensor
+from ._creation import as_tensor, asarray, from_file, frombuffer, is_storage, is_tensor
 from ._functional import _assert, broadcast_shapes, einsum, histogramdd, tensordot, typename  # type: ignore[assignment]
 from ._limits import finfo, iinfo
 from ._norm import norm  # type: ignore[assignment]
@@ -116,6 +116,7 @@ __getattr__ = _lazy.importer(
     {
         "_checks": ["_assert_async", "_check", "_check_*"],
         "_control_flow": ["cond", "while_loop"],
+        "_symbolic": ["Sym*", "sym_*"],
         "accelerator": ["Event", "Stream", "get_device_module"],
         "_foreach": ["_foreach_*"],
         "amp": ["autocast", "GradScaler"],

@@ -32,6 +32,22 @@ def frombuffer(
     return _C.from_buffer(buffer, dtype, int(count), int(offset)).requires_grad_(requires_grad)
 
 
+def from_file(
+    filename: str,
+    shared: bool | None = None,
+    size: int | None = 0,
+    *,
+    dtype: _C.dtype | None = None,
+    device: Any = None,
+) -> Tensor:
+    """Maps `size` elements of a file. If `shared`, writes reach the file."""
+    if device is not None and _C.device(device).type != "cpu":
+        raise RuntimeError(f"from_file: a file can be mapped only on the CPU, got {device}")
+    dtype = dtype or _C.get_default_dtype()
+    storage = _C.UntypedStorage.from_file(filename, bool(shared), (size or 0) * dtype.itemsize)
+    return storage._as_tensor(dtype)
+
+
 def _shared(obj: Any, dtype: _C.dtype | None) -> Tensor | None:
     if isinstance(obj, Tensor):
         return obj

@@ -23,6 +23,11 @@ def _as_class(result: Any, cls: type[Tensor]) -> Any:
     return result
 
 
+def _is_real_pytorchs(function: Callable[..., Any]) -> bool:
+    home = getattr(getattr(function, "__objclass__", function), "__module__", None) or ""
+    return home.partition(".")[0] == "torch"
+
+
 def _read_data(tensor: Tensor) -> Tensor:
     return _C.internal.data(tensor)
 
@@ -42,7 +47,7 @@ def _copy_storage(storage: _C.UntypedStorage, memo: dict[Any, Any]) -> _C.Untype
     """Copies each storage once. The memo keeps the original, so that its identity is not reused."""
     key = (_C.UntypedStorage, storage._cdata)
     if key not in memo:
-        memo[key] = storage, storage._as_tensor(_C.uint8).clone().untyped_storage()
+        memo[key] = storage, storage.clone()
     return memo[key][1]
 
 
@@ -76,6 +81,11 @@ class Tensor(_C.TensorBase):
         """Makes the results of ops on a subclass instances of it."""
         if any(not issubclass(cls, other) for other in types):
             return NotImplemented
+        if cls is Tensor and _is_real_pytorchs(func):  # it would come back here without end
+            raise TypeError(
+                f"PyTorch's {func.__name__} was given a Trivet tensor: convert it with "
+                "torch.from_dlpack, or start the program with `trivet run`"
+            )
         with _C.DisableTorchFunctionSubclass():
             return _as_class(func(*args, **(kwargs or {})), cls)
 

@@ -74,9 +74,26 @@ class TypedStorage:
     def tolist(self) -> list[Any]:
         return self._as_tensor().tolist()
 
+    def fill_(self, value: Any) -> "TypedStorage":
+        self._as_tensor().fill_(value)
+        return self
+
+    def copy_(self, source: Any, non_blocking: bool = False) -> "TypedStorage":
+        self._untyped.copy_(source.untyped())
+        return self
+
+    def clone(self) -> "TypedStorage":
+        return TypedStorage(wrap_storage=self._untyped.clone(), dtype=self.dtype)
+
+    def is_shared(self) -> bool:
+        return self._untyped.is_shared()
+
+    def share_memory_(self) -> "TypedStorage":
+        self._untyped.share_memory_()
+        return self
+
     def to(self, *, device: trivet.device | str, non_blocking: bool = False) -> "TypedStorage":
-        moved = self._as_tensor().to(device).untyped_storage()
-        return TypedStorage(wrap_storage=moved, dtype=self.dtype)
+        return TypedStorage(wrap_storage=self._untyped.to(device=device), dtype=self.dtype)
 
     def cpu(self) -> "TypedStorage":
         return self.to(device="cpu")

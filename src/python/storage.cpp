@@ -2,6 +2,8 @@
 
 #include "kernel/host.h"
 #include "kernel/submit.h"
+#include "ops/copy.h"
+#include "ops/shared_memory.h"
 #include "python/module.h"
 #include "python/tensor_object.h"
 #include "python/values.h"
@@ -47,20 +49,52 @@ Tensor as_tensor(const StorageObject& self, nb::handle dtype_object) {
   return Tensor(Operand{self.storage, dtype, 0, {self.storage->bytes() / size_of(dtype)}, {1}});
 }
 
-// A copy, where PyTorch gives a view. Weights that are cut from a mapped file then own their
-// memory, so graph mode can defer their calls, and they outlive a change to the file.
-StorageObject slice_of(const StorageObject& self, const nb::slice& slice) {
-  const auto [start, stop, step, length] = slice.compute(self.storage->bytes());
-  TRIVET_CHECK(step == 1, "a storage's slice must have a step of 1, got {}", step);
-  const Operand bytes{self.storage, DType::kUInt8, start, {static_cast<int64_t>(length)}, {1}};
-  return {contiguous_copy(bytes, DType::kUInt8).storage};
+Tensor bytes_of(const StorageObject& self) {
+  return Tensor(Operand{self.storage, DType::kUInt8, 0, {self.storage->bytes()}, {1}});
 }
 
-int64_t byte_at(const StorageObject& self, int64_t index) {
+Operand bytes_at(const StorageObject& self, const nb::slice& slice) {
+  const auto [start, stop, step, length] = slice.compute(self.storage->bytes());
+  TRIVET_CHECK(step == 1, "a storage's slice must have a step of 1, got {}", step);
+  return {self.storage, DType::kUInt8, start, {static_cast<int64_t>(length)}, {1}};
+}
+
+Operand byte_at(const StorageObject& self, int64_t index) {
   const int64_t bytes = self.storage->bytes();
   TRIVET_CHECK_INDEX(-bytes <= index && index < bytes,
                      "index {} is out of range for a storage of {} bytes", index, bytes);
-  return read_scalar({self.storage, DType::kUInt8, (index + bytes) % bytes, {}, {}}).to_int();
+  return {self.storage, DType::kUInt8, (index + bytes) % bytes, {}, {}};
+}
+
+// A copy, where PyTorch gives a view. Weights that are cut from a mapped file then own their
+// memory, so graph mode can defer their calls, and they outlive a change to the file.
+StorageObject slice_of(const StorageObject& self, const nb::slice& slice) {
+  return {contiguous_copy(bytes_at(self, slice), DType::kUInt8).storage};
+}
+
+using StorageHandle = nb::pointer_and_handle<StorageObject>;
+
+nb::object fill_storage(StorageHandle self, int64_t value) {
+  fill_(bytes_of(*self.p), value);
+  return nb::borrow(self.h);
+}
+
+nb::object copy_storage(StorageHandle self, const StorageObject& source, bool /*non_blocking*/) {
+  TRIVET_CHECK(source.storage->bytes() == self.p->storage->bytes(),
+               "copy_: storages must have the same size, got {} and {} bytes",
+               self.p->storage->bytes(), source.storage->bytes());
+  copy_(bytes_of(*self.p), bytes_of(source));
+  return nb::borrow(self.h);
+}
+
+nb::object storage_on(StorageHandle self, DeviceId device) {
+  const Ref<Storage> moved = to(bytes_of(*self.p), device).storage();
+  return moved == self.p->storage ? nb::borrow(self.h) : nb::cast(StorageObject{moved});
+}
+
+nb::object share_storage(StorageHandle self) {
+  move_to_shared_memory(bytes_of(*self.p));
+  return nb::borrow(self.h);
 }
 
 nb::object from_file(const nb::args& positional, const nb::kwargs& keywords) {
@@ -106,7 +140,25 @@ void bind_storage(nb::module_& module) {
       .def("size", bytes)
       .def("__len__", bytes)
       .def("__getitem__", slice_of)
-      .def("__getitem__", byte_at)
+      .def("__getitem__",
+           [](Self self, int64_t at) { return read_scalar(byte_at(self, at)).to_int(); })
+      .def("__setitem__",
+           [](Self self, int64_t at, int64_t value) { fill_(Tensor(byte_at(self, at)), value); })
+      .def("__setitem__", [](Self self, const nb::slice& at,
+                             int64_t value) { fill_(Tensor(bytes_at(self, at)), value); })
+      .def("fill_", fill_storage)
+      .def("copy_", copy_storage, nb::arg("source"), nb::arg("non_blocking") = false)
+      .def("clone", [](Self self) { return StorageObject{clone(bytes_of(self)).storage()}; })
+      .def("tolist", [](Self self) { return wrap(bytes_of(self)).attr("tolist")(); })
+      .def("cpu", [](StorageHandle self) { return storage_on(self, kCpu); })
+      .def(
+          "to",
+          [](StorageHandle self, nb::handle device, bool /*non_blocking*/) {
+            return storage_on(self, required_device(device));
+          },
+          nb::kw_only(), nb::arg("device"), nb::arg("non_blocking") = false)
+      .def("is_shared", [](Self self) { return is_shared(bytes_of(self)); })
+      .def("share_memory_", share_storage)
       .def_static("from_file", from_file)
       .def("element_size", [](Self /*self*/) { return 1; })
       .def("untyped", [](nb::handle self) { return nb::borrow(self); })

@@ -2,6 +2,7 @@
 
 import array
 import gc
+import tempfile
 import weakref
 
 import numpy as np
@@ -168,6 +169,30 @@ def test_storages(t):
         storage.nbytes(),
         x[2:].data_ptr() - storage.data_ptr(),
     )
+
+
+@like_torch
+def test_writes_to_a_storage_reach_its_tensors(t):
+    seen = []
+    for storage_of in (t.Tensor.untyped_storage, t.Tensor.storage):
+        x = t.arange(4, dtype=t.int16)
+        storage = storage_of(x)
+        kept = storage.clone()
+        seen += [storage.fill_(1) is storage, x.clone()]
+        storage[0], storage[2:] = 7, 0
+        seen += [storage.tolist(), x.clone(), storage.cpu().data_ptr() == x.data_ptr()]
+        seen += [storage.copy_(kept) is storage, x.clone(), str(storage.to(device="cpu").device)]
+        seen += [storage.is_shared(), storage.share_memory_().is_shared(), x.is_shared(), x]
+    return seen, refusal(lambda: t.UntypedStorage(2).copy_(t.UntypedStorage(1)))
+
+
+@like_torch
+def test_a_tensor_over_a_file(t):
+    with tempfile.NamedTemporaryFile() as file:
+        t.from_file(file.name, shared=True, size=3, dtype=t.int16).copy_(t.arange(3))
+        t.from_file(file.name, size=2, dtype=t.int16).zero_()
+        too_long = refusal(lambda: t.from_file(file.name, size=2))
+        return file.read(), t.from_file(file.name, size=1).clone(), too_long
 
 
 def test_a_storage_is_a_buffer_with_bounds():

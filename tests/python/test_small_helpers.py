@@ -20,6 +20,13 @@ def test_while_loop_carries_its_values():
     assert (count.item(), x.item()) == (3, 12)
 
 
+def test_arithmetic_on_sizes():
+    results = [trivet.sym_int(-2.5), trivet.sym_float(2), trivet.sym_max(3, 2.0)]
+    results += [trivet.sym_min(3, 2), trivet.sym_sum([1, 2]), trivet.sym_ite(False, 1, 2)]
+    assert repr(results) == "[-2, 2.0, 3.0, 2, 3, 2]"
+    assert not isinstance(trivet.ones(2).size(0), trivet.SymInt)
+
+
 def test_nvtx_ranges_reach_the_profiler():
     with trivet.profiler.profile() as profile, nvtx.range("step {}", 1):
         assert nvtx.range_push("inner") == 1

@@ -7,6 +7,7 @@ import operator
 import weakref
 
 import pytest
+import torch
 from parity import like_torch, refusal
 
 import trivet
@@ -202,3 +203,9 @@ def test_a_subclass_that_carries_a_value(t):
     with t._C.DisableTorchFunctionSubclass():
         bare = x.exp()
     return (x * 2).exp().tag, type(bare).__name__, refusal(lambda: x.as_subclass(int))
+
+
+@pytest.mark.parametrize("function", [torch.sin, torch.nn.functional.relu, torch.ones(2).add])
+def test_real_pytorch_is_told_that_the_tensor_is_not_its_own(function):
+    with pytest.raises(TypeError, match="was given a Trivet tensor"):
+        function(trivet.ones(2))

@@ -15,6 +15,10 @@ from trivet import Tensor
 from trivet._C import nn as ops
 from trivet._kernel_spellings import conv_tbc as conv_tbc
 from trivet._kernel_spellings import native_channel_shuffle as native_channel_shuffle
+from trivet.overrides import handle_torch_function as handle_torch_function
+from trivet.overrides import has_torch_function as has_torch_function
+from trivet.overrides import has_torch_function_unary as has_torch_function_unary
+from trivet.overrides import has_torch_function_variadic as has_torch_function_variadic
 
 from ._reduction import chosen_reduction
 from .common_types import OptionalSizes, Ratios, Sizes
