@@ -79,7 +79,8 @@ struct Axis {
       return evaluate([](Value x, Value last) { return clipped(x, last); }, position, size - 1);
     }
     const auto reflected = [](Value x, Value low, Value span, Value last) {
-      const Value phase = fn::remainder(x - low, 2 * span);
+      // The remainder of a negative number would be rounded, perhaps across a pixel's edge.
+      const Value phase = fn::fmod(fn::abs(x - low), 2 * span);
       return clipped(low + fn::select(phase < span, phase, 2 * span - phase), last);
     };
     return evaluate(reflected, position, low(), std::max<int64_t>(span(), 1), size - 1);

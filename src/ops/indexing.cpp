@@ -148,6 +148,7 @@ TRIVET_OP(unravel_index, "unravel_index(Tensor indices, int[1] shape) -> Tensor[
                shape);
   const Shape strides = contiguous_strides(shape);
   std::vector<Tensor> coordinates;
+  coordinates.reserve(shape.size());
   for (size_t dim = 0; dim < shape.size(); ++dim) {
     coordinates.push_back(remainder(floor_divide(to_long(indices), strides[dim]), shape[dim]));
   }

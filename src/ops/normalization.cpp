@@ -7,6 +7,7 @@
 #include "ops/arithmetic.h"
 #include "ops/copy.h"
 #include "ops/factory.h"
+#include "ops/math.h"
 #include "ops/pooling.h"
 #include "ops/reduce.h"
 #include "ops/statistics.h"
@@ -77,8 +78,8 @@ struct RowNormGradient {
   Saved inverse_std;
 };
 
-Tensor normalize_rows(const Tensor& input, IntList normalized_shape, const Tensor& weight,
-                      const Tensor& bias, double epsilon, bool centered) {
+void check_rows(const Tensor& input, IntList normalized_shape, const Tensor& weight,
+                const Tensor& bias) {
   const size_t rank = normalized_shape.size();
   TRIVET_CHECK(rank > 0 && rank <= input.sizes().size() &&
                    IntList(input.sizes()).last(rank) == normalized_shape,
@@ -86,6 +87,11 @@ Tensor normalize_rows(const Tensor& input, IntList normalized_shape, const Tenso
                normalized_shape, input.sizes());
   check_sizes(weight, "weight", normalized_shape);
   check_sizes(bias, "bias", normalized_shape);
+}
+
+Tensor normalize_rows(const Tensor& input, IntList normalized_shape, const Tensor& weight,
+                      const Tensor& bias, double epsilon, bool centered) {
+  check_rows(input, normalized_shape, weight, bias);
   check_floating(input, "input");
 
   const Rows rows(input, normalized_shape);
@@ -116,11 +122,18 @@ TRIVET_OP(rms_norm,
           "rms_norm(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None) "
           "-> Tensor",
           function, functional, autocast(none, float32)) {
+  const bool is_double = compute_dtype(input.dtype()) == DType::kFloat64;
+  const double epsilon = eps.value_or(is_double ? std::numeric_limits<double>::epsilon()
+                                                : std::numeric_limits<float>::epsilon());
+  if (is_complex(input.dtype())) {
+    check_rows(input, normalized_shape, weight, {});
+    const Shape dims = IntList(all_dims(input.dim())).last(normalized_shape.size());
+    const Tensor values = input * rsqrt(mean(input * input, dims, /*keepdim=*/true) + epsilon);
+    return weight.defined() ? type_as(values * weight, input) : values;
+  }
   check_floating(weight, "weight");
-  const double rounding = input.dtype() == DType::kFloat64 ? std::numeric_limits<double>::epsilon()
-                                                           : std::numeric_limits<float>::epsilon();
-  const Tensor output = normalize_rows(input, normalized_shape, weight, {}, eps.value_or(rounding),
-                                       /*centered=*/false);
+  const Tensor output =
+      normalize_rows(input, normalized_shape, weight, {}, epsilon, /*centered=*/false);
   return contiguous(output, input.operand().suggested_format());
 }
 
@@ -145,7 +158,7 @@ TRIVET_OP(local_response_norm,
   const auto formula = [](Value x, Value energy, Value alpha, Value beta, Value k) {
     return x * fn::pow(fn::mul_add(energy, alpha, k), -beta);
   };
-  return pointwise("LocalResponseNorm", kFloatingOnly, formula, input, energy, Unpromoted{alpha},
+  return pointwise("LocalResponseNorm", kToFloating, formula, input, energy, Unpromoted{alpha},
                    Unpromoted{beta}, Unpromoted{k})
       .evaluate();
 }

@@ -54,6 +54,13 @@ def in_order(values):
     return values.gather(-1, values.new_tensor(order).real.long())
 
 
+def without_turns(logarithms):
+    """A complex logarithm may differ by any multiple of 2 pi i."""
+    if not logarithms.is_complex():
+        return logarithms
+    return logarithms.real, logarithms.imag.cos(), logarithms.imag.sin()
+
+
 # What is compared of the results that have more than one right answer.
 UNIQUE_PART = {
     "linalg.eig": lambda results: in_order(results[0]),
@@ -67,6 +74,7 @@ UNIQUE_PART = {
         ]
     ),
     "svd": lambda results: magnitudes([x[..., : results[1].shape[-1]] for x in results]),
+    "logcumsumexp": without_turns,
     "kthvalue": values_only,
     "mode": values_only,
     "topk": values_only,

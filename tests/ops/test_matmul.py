@@ -44,3 +44,19 @@ def test_bfloat16_products_in_every_layout(rows, depth, columns, batch):
     expected = (a.double() @ weight.double().t() + bias).bfloat16()
     for _ in range(4):  # by when the weight has a packed copy
         assert trivet.equal(trivet.nn.functional.linear(a, weight, bias), expected)
+
+
+@pytest.mark.parametrize("dtype", [trivet.bfloat16, trivet.float16])
+@pytest.mark.parametrize(("beta", "alpha"), [(1, 3), (3, 1), (0, 5), (-7, 0.375)])
+def test_a_scaled_product_of_halves_is_rounded_once(dtype, beta, alpha):
+    addend, a, b = (trivet.randint(-20, 21, (2, 16, 16)).to(dtype) for _ in range(3))
+    for name, operands in {
+        "addmm": (addend[0], a[0], b[0]),
+        "addmv": (addend[0, 0], a[0], b[0, 0]),
+        "addr": (addend[0], a[0, 0], b[0, 0]),
+        "baddbmm": (addend, a, b),
+        "addbmm": (addend[0], a, b),
+    }.items():
+        function = getattr(trivet, name)
+        exact = function(*(x.double() for x in operands), beta=beta, alpha=alpha)
+        assert trivet.equal(function(*operands, beta=beta, alpha=alpha), exact.to(dtype)), name
