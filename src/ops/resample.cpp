@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "kernel/submit.h"
 #include "ops/arithmetic.h"
@@ -15,7 +16,17 @@
 namespace trivet {
 namespace {
 
-enum class Method : uint8_t { kNearest, kNearestExact, kLinear, kCubic, kArea };
+enum class Method : uint8_t { kNearest, kNearestExact, kLinear, kCubic, kLanczos, kArea };
+
+// How far from a position the samples that count may lie.
+constexpr int radius_of(Method method) {
+  switch (method) {
+    case Method::kLinear: return 1;
+    case Method::kCubic: return 2;
+    case Method::kLanczos: return 3;
+    default: return 0;
+  }
+}
 
 struct Mode {
   std::string_view name;
@@ -23,7 +34,7 @@ struct Mode {
   int64_t spatial_dims;  // 0 for any
 };
 
-constexpr std::array<Mode, 7> kModes{{
+constexpr std::array<Mode, 8> kModes{{
     {"nearest", Method::kNearest, 0},
     {"nearest-exact", Method::kNearestExact, 0},
     {"area", Method::kArea, 0},
@@ -31,6 +42,7 @@ constexpr std::array<Mode, 7> kModes{{
     {"bilinear", Method::kLinear, 2},
     {"trilinear", Method::kLinear, 3},
     {"bicubic", Method::kCubic, 2},
+    {"lanczos", Method::kLanczos, 2},
 }};
 
 Method method_for(std::string_view name, const Tensor& input) {
@@ -38,7 +50,8 @@ Method method_for(std::string_view name, const Tensor& input) {
   const auto* mode = std::ranges::find(kModes, name, &Mode::name);
   TRIVET_CHECK_IMPLEMENTED(
       mode != kModes.end(),
-      "mode must be nearest, nearest-exact, area, linear, bilinear, trilinear or bicubic, got '{}'",
+      "mode must be nearest, nearest-exact, area, linear, bilinear, trilinear, bicubic or lanczos, "
+      "got '{}'",
       name);
   TRIVET_CHECK_IMPLEMENTED(dims >= 1 && dims <= 3, "input must have 3 to 5 dims, got sizes {}",
                            input.sizes());
@@ -60,17 +73,33 @@ Value clamped_index(Value position, Value last) {
   return fn::min(fn::max(integer(position), 0), integer(last));
 }
 
+Value kernel_at(Value distance, Method method) {
+  if (method == Method::kLinear) return 1 - distance;
+  if (method == Method::kCubic) return cubic_kernel(distance, -0.5);
+  const auto sinc = [](Value x) { return fn::select(x == 0, 1, fn::sin(x) / x); };
+  return sinc(distance * std::numbers::pi) * sinc(distance * std::numbers::pi / radius_of(method));
+}
+
 // A box-shaped neighbourhood would alias when shrinking, so the kernel is stretched by the scale.
 // The samples outside the input are dropped, and the caller normalizes what is left.
 template <Method kMethod>
-Values stretched_tap(Value tap, Value output, Value scale, Value last) {
-  constexpr int kRadius = kMethod == Method::kCubic ? 2 : 1;
-  const Value stretch = fn::max(scale, 1);
-  const Value centre = scale * (output + 0.5);
-  const Value source = fn::max(fn::trunc(centre - kRadius * stretch + 0.5), 0) + tap;
-  const Value distance = fn::abs(source - centre + 0.5) / stretch;
-  const Value weight = kMethod == Method::kCubic ? cubic_kernel(distance, -0.5) : 1 - distance;
-  return {clamped_index(source, last), fn::select(distance < kRadius && source <= last, weight, 0)};
+Formula stretched_taps() {
+  return formula_of([](Value tap, Value output, Value scale, Value last) {
+    constexpr int kRadius = radius_of(kMethod);
+    const Value stretch = fn::max(scale, 1);
+    const Value centre = scale * (output + 0.5);
+    const Value source = fn::max(fn::trunc(centre - kRadius * stretch + 0.5), 0) + tap;
+    const Value distance = fn::abs(source - centre + 0.5) / stretch;
+    return Values{clamped_index(source, last), fn::select(distance < kRadius && source <= last,
+                                                          kernel_at(distance, kMethod), 0)};
+  });
+}
+
+Operand on_device(const Operand& table, DeviceId device) {
+  if (device == kCpu) return table;
+  Operand copy = Operand::empty(table.sizes, table.dtype, device);
+  run_copy(table, copy);
+  return copy;
 }
 
 // Fills the tables of an AxisFilter, on the device, so that nothing waits for the host.
@@ -81,10 +110,21 @@ class FilterTables {
     if (method == Method::kNearest || method == Method::kNearestExact) {
       fill_nearest(method == Method::kNearestExact ? 0.5 : 0);
     } else if (antialias) {
-      fill_stretched(method == Method::kCubic);
+      fill_stretched(method);
     } else {
       fill_neighbours(method == Method::kCubic);
     }
+  }
+
+  // Bytes are blended in fixed point, so that the pixels are exactly those that PyTorch and a
+  // pretrained model's preprocessing give. That needs float64, which only the host surely has.
+  static FilterTables for_bytes(const Axis& axis, Method method, bool antialias, DeviceId device) {
+    FilterTables tables(axis, method, antialias, DType::kFloat64, kCpu);
+    if (method == Method::kCubic && !antialias) tables.merge_cubic_edges();
+    tables.round_to_fixed_point();
+    tables.sources = on_device(tables.sources, device);
+    tables.weights = on_device(contiguous_copy(tables.weights, DType::kFloat32), device);
+    return tables;
   }
 
   Operand sources;
@@ -124,21 +164,48 @@ class FilterTables {
             {sources, weights});
   }
 
-  void fill_stretched(bool cubic) {
-    static const Formula kLinear(
-        4, [](List<Value> x) { return stretched_tap<Method::kLinear>(x[0], x[1], x[2], x[3]); });
-    static const Formula kCubic(
-        4, [](List<Value> x) { return stretched_tap<Method::kCubic>(x[0], x[1], x[2], x[3]); });
+  void fill_stretched(Method method) {
+    const Formula taps = method == Method::kLinear  ? stretched_taps<Method::kLinear>()
+                         : method == Method::kCubic ? stretched_taps<Method::kCubic>()
+                                                    : stretched_taps<Method::kLanczos>();
     static const Formula kShare(
         [](Value weight, Value total) { return fn::select(total == 0, 0, weight / total); });
-    const double reach = (cubic ? 2 : 1) * std::max(axis_.scale, 1.0);
+    const double reach = radius_of(method) * std::max(axis_.scale, 1.0);
     allocate(std::min(2 * static_cast<int64_t>(std::ceil(reach)), axis_.input_size) + 1);
     weights = Operand::empty(sources.sizes, dtype_, device_);
-    run_map(cubic ? kCubic : kLinear, dtype_, {tap(), output(), axis_.scale, last()},
-            {sources, weights});
+    run_map(taps, dtype_, {tap(), output(), axis_.scale, last()}, {sources, weights});
     const Operand totals = Operand::empty({1, axis_.output_size}, dtype_, device_);
     run_reduce(weights, {totals});
     run_map(kShare, dtype_, {weights, totals}, {weights});
+  }
+
+  // The taps that fall on one edge sample are rounded as one weight, which the innermost carries.
+  void merge_cubic_edges() {
+    static const Formula kMerged([](Value tap, Value output, Value shift, Value scale, Value last) {
+      const Value position = scale * (output + shift) - shift;
+      const Value base = fn::floor(position);
+      const Value source = base - 1 + tap;
+      Value weight = 0;
+      for (int other = 0; other < 4; ++other) {
+        const Value is_same = fn::clamp(base - 1 + other, 0, last) == source;
+        weight = weight + fn::select(is_same, cubic_weight(position - base, other), 0);
+      }
+      return weight;
+    });
+    run_map(kMerged, dtype_, {tap(), output(), axis_.shift, axis_.scale, last()}, {weights});
+  }
+
+  // To the finest binary fraction in whose units the largest weight still fits in an int16.
+  void round_to_fixed_point() {
+    static const Formula kRounded([](Value weight, Value largest) {
+      constexpr int kMostBits = 22;
+      const Value bits = fn::min(fn::ceil(fn::log2((INT16_MAX + 0.5) / largest)) - 1, kMostBits);
+      const Value one = fn::round(fn::pow(2, bits));
+      return fn::trunc(weight * one + fn::copysign(0.5, weight)) / one;
+    });
+    const Operand largest = Operand::empty({1, 1}, dtype_, device_);
+    run_reduce(weights, {largest, Reducer::kMax});
+    run_map(kRounded, dtype_, {weights, largest}, {weights});
   }
 
   Axis axis_;
@@ -147,7 +214,7 @@ class FilterTables {
 };
 
 Tensor filter_axes(const Tensor& input, List<Axis> axes, Method method, bool antialias) {
-  const bool blends = method == Method::kLinear || method == Method::kCubic;
+  const bool blends = radius_of(method) > 0;
   const bool is_bytes = input.dtype() == DType::kUInt8;
   const DType dtype = !blends    ? input.dtype()
                       : is_bytes ? DType::kFloat32
@@ -163,7 +230,9 @@ Tensor filter_axes(const Tensor& input, List<Axis> axes, Method method, bool ant
     const Axis& axis = axes[i];
     const bool ignores_scale = method == Method::kLinear || antialias;
     if (axis.input_size == axis.output_size && (axis.scale == 1 || ignores_scale)) continue;
-    const FilterTables tables(axis, method, antialias, dtype, input.device());
+    const FilterTables tables =
+        blends && is_bytes ? FilterTables::for_bytes(axis, method, antialias, input.device())
+                           : FilterTables(axis, method, antialias, dtype, input.device());
     const AxisFilter filter{2 + i, axis.input_size, tables.sources, tables.weights};
     if (blends && is_bytes) {
       output = clamp_(floor_(add_(apply_filters({filter}, output, format), 0.5)), 0, 255);
@@ -214,12 +283,14 @@ TRIVET_OP(interpolate,
           "bool antialias=False) -> Tensor",
           functional, autocast(none, float32)) {
   const Method method = method_for(mode, input);
-  const bool blends = method == Method::kLinear || method == Method::kCubic;
+  const bool blends = radius_of(method) > 0;
   const bool recomputes = recompute_scale_factor.value_or(false);
   TRIVET_CHECK_VALUE(blends || !align_corners.has_value(), "mode '{}' takes no align_corners",
                      mode);
   TRIVET_CHECK_VALUE(!antialias || (blends && input.dim() == 4),
-                     "antialias needs mode bilinear or bicubic, got '{}'", mode);
+                     "antialias needs mode bilinear, bicubic or lanczos, got '{}'", mode);
+  TRIVET_CHECK_VALUE(method != Method::kLanczos || (antialias && !align_corners.value_or(false)),
+                     "mode 'lanczos' needs antialias=True, and corners that are not aligned");
   TRIVET_CHECK_VALUE(!(recomputes && size),
                      "recompute_scale_factor needs a scale_factor, got a size");
   const IntList current = IntList(input.sizes()).drop_first(2);

@@ -137,6 +137,14 @@ def transforms_of_bytes():
 
 
 @case
+def resized_bytes_are_exact():
+    """A pretrained model's scores would show pixels that are off by one."""
+    noise = torch.randint(256, (3, 24, 32), dtype=torch.uint8)
+    modes = [v2.InterpolationMode(name) for name in ("bilinear", "bicubic", "lanczos")]
+    return [v2.Resize((37, 19), mode)(noise).long() for mode in modes]
+
+
+@case
 def transforms_of_pillow_images():
     image = Image.fromarray(picture())
     more = [transforms.RandAugment(), v2.TrivialAugmentWide(), transforms.AutoAugment()]

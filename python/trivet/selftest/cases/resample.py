@@ -3,6 +3,7 @@ from ..notation import N, error, floats, ints, op
 LINE, IMAGE, VOLUME = floats(2, 2, 7), floats(2, 3, 5, 8), floats(2, 2, 3, 4, 5)
 BATCH = floats(N, 3, 5, 8)
 BYTES = ints(2, 3, 5, 8, low=0, high=256, dtype="uint8")
+PHOTO = ints(1, 3, 21, 30, low=0, high=256, dtype="uint8")
 
 
 def channels_last(t, x):
@@ -40,6 +41,12 @@ CASES = [
     op(lambda t, x: t.F.interpolate(x, (2, 3), None, "bilinear", True, antialias=True), IMAGE),
     op(lambda t, x: t.F.interpolate(x, (9, 3), mode="bicubic", antialias=True), BATCH),
     op(lambda t, x: t.F.interpolate(x, None, 0.3, "bicubic", antialias=True), floats(2, 2, 21, 30)),
+    op(lambda t, x: t.F.interpolate(x, (9, 3), mode="lanczos", antialias=True), IMAGE),
+    op(lambda t, x: t.F.interpolate(x, (13, 7), mode="bilinear"), PHOTO),
+    op(lambda t, x: t.F.interpolate(x, (33, 47), mode="bicubic"), PHOTO),
+    op(lambda t, x: t.F.interpolate(x, (13, 47), mode="bilinear", antialias=True), PHOTO),
+    op(lambda t, x: t.F.interpolate(x, (13, 17), mode="bicubic", antialias=True), PHOTO),
+    op(lambda t, x: t.F.interpolate(x, (33, 17), mode="lanczos", antialias=True), PHOTO),
     op(lambda t, x: t.F.interpolate(x.to("meta"), 9, mode="bicubic").shape, floats(2, 2, 4, 5)),
     op(lambda t, x: t.F.upsample_bilinear(x, 7), IMAGE),
     op(lambda t, x: t.F.upsample_nearest(x, scale_factor=2), BATCH),
@@ -55,6 +62,8 @@ CASES = [
     error(lambda t, x: t.F.interpolate(x, 2, recompute_scale_factor=True), IMAGE),
     error(lambda t, x: t.F.interpolate(x, 2, mode="linear"), IMAGE),
     error(lambda t, x: t.F.interpolate(x, 2, mode="best"), IMAGE),
+    error(lambda t, x: t.F.interpolate(x, 2, mode="lanczos"), IMAGE),
+    error(lambda t, x: t.F.interpolate(x, 2, None, "lanczos", True, antialias=True), IMAGE),
     error(lambda t, x: t.F.interpolate(x, 2), floats(3, 4)),
     error(lambda t, x: t.F.interpolate(x, 2), ints(1, 1, 3, 4)),
 ]

@@ -151,6 +151,7 @@ std::vector<Attribute> resize_attributes(const GraphWriter& graph, const Node& n
   const std::string& mode = node.text("mode");
   if (mode == "nearest") return {{kPlacement, "asymmetric"}, {"nearest_mode", "floor"}};
   if (mode == "nearest-exact") return {{"nearest_mode", "round_prefer_ceil"}};
+  if (mode == "lanczos") throw NotFixed("ONNX has no Lanczos resizing");
   std::vector<Attribute> attributes{{"mode", mode == "bicubic" ? "cubic" : "linear"},
                                     {kPlacement, aligns_corners ? "align_corners" : "half_pixel"}};
   if (!node.flag("antialias")) return attributes;
