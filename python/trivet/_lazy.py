@@ -9,7 +9,7 @@ from importlib import import_module
 from types import FrameType
 from typing import Any
 
-from ._out_of_scope import reason_for
+from ._out_of_scope import verdict_on
 
 
 def _submodule(package: str, name: str) -> Any:
@@ -36,8 +36,7 @@ def _runs_from_import(frame: FrameType) -> bool:
 
 def _absence(module: str, name: str, asker: FrameType) -> Exception:
     known_as = module.removeprefix("trivet.compat.")
-    reason = reason_for(name)
-    verdict = f"Trivet lacks it: {reason}" if reason else "Trivet lacks it"
+    verdict = verdict_on(name)
     # `from module import name` would replace an AttributeError's message with Python's own.
     if _runs_from_import(asker) and not name.startswith("__"):
         message = f"cannot import name '{name}' from '{known_as}': {verdict}"

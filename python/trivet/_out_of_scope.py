@@ -19,10 +19,14 @@ _KINDS = {
     "quantized": ("quantiz q_per_channel", "int_repr qscheme q_scale q_zero_point ao"),
     "nested": ("nested", "to_padded_tensor"),
 }
-METHODS = """ccol_indices coalesce col_indices crow_indices dequantize indices int_repr is_coalesced
+# They are listed, since a `__getattr__` would slow every lookup on a tensor.
+METHODS = """ccol_indices coalesce col_indices const_data_ptr crow_indices dequantize eig grad_dtype
+index indices int_repr ipu is_coalesced is_distributed lstsq module_load mtia name output_nr
 q_per_channel_axis q_per_channel_scales q_per_channel_zero_points q_scale q_zero_point qscheme
-row_indices smm sparse_mask sspaddmm to_padded_tensor to_sparse to_sparse_bsc to_sparse_bsr
-to_sparse_coo to_sparse_csc to_sparse_csr values""".split()  # noqa: SIM905
+reinforce resize_as_sparse_ row_indices slice_inverse smm solve sparse_mask sparse_resize_
+sparse_resize_and_clear_ sspaddmm storage_type symeig to_mkldnn to_padded_tensor to_sparse
+to_sparse_bsc to_sparse_bsr to_sparse_coo to_sparse_csc to_sparse_csr values volatile
+xpu""".split()  # noqa: SIM905
 
 
 def out_of_scope(kind: str) -> str:
@@ -37,6 +41,11 @@ def reason_for(name: str) -> str | None:
     return None
 
 
+def verdict_on(name: str) -> str:
+    reason = reason_for(name)
+    return f"Trivet lacks it: {reason}" if reason else "Trivet lacks it"
+
+
 class AbsentMethod:
     """Stands in a class, where `hasattr` then says no and a call says why."""
 
@@ -45,7 +54,7 @@ class AbsentMethod:
 
     def __get__(self, instance: object, owner: type | None = None) -> NoReturn:
         name = self._name
-        raise AttributeError(f"'Tensor' object has no attribute '{name}': {reason_for(name)}")
+        raise AttributeError(f"'Tensor' object has no attribute '{name}': {verdict_on(name)}")
 
 
 class _Name:

@@ -290,7 +290,8 @@ class Tensor(_C.TensorBase):
 for _name in _deferred_names.LINALG_METHODS:
     setattr(Tensor, _name, method_from("linalg._top_level", _name))
 for _name in _out_of_scope.METHODS:
-    setattr(Tensor, _name, _out_of_scope.AbsentMethod(_name))
+    if not hasattr(Tensor, _name):
+        setattr(Tensor, _name, _out_of_scope.AbsentMethod(_name))
 _C.set_tensor_class(Tensor)
 
 from . import autograd  # noqa: E402  (it needs Tensor)

@@ -14,7 +14,7 @@ from ..compiler import (
     reset,
 )
 from ..compiler._hints import ignore_hint
-from . import config, eval_frame, utils
+from . import config, eval_frame
 from .eval_frame import OptimizedModule
 
 graph_break = mark_dynamic = maybe_mark_dynamic = mark_static = mark_static_address = ignore_hint
@@ -36,7 +36,6 @@ __all__ = [
     "maybe_mark_dynamic",
     "optimize",
     "reset",
-    "utils",
 ]
 
 

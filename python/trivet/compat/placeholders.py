@@ -73,6 +73,8 @@ NAMES: dict[str, dict[str, Any]] = {
     "torch._custom_ops": {},
     # It lets `vmap` index by a mapped number, which Trivet's `vmap` does anyway.
     "torch._dynamo._trace_wrapped_higher_order_op": {"TransformGetItemToIndex": nullcontext},
+    # torchvision asks before it takes a path that is written for PyTorch's compiler.
+    "torch._dynamo.utils": {"is_compile_supported": lambda device_type: False},
     # State-space models take None to mean that they must run their plain loop.
     "torch._higher_order_ops": {},
     "torch._higher_order_ops.associative_scan": {"associative_scan": None},
