@@ -33,6 +33,8 @@ TIMM = """
     tiny_vit_5m_224 twins_pcpvt_small visformer_tiny vit_relpos_small_patch16_224 volo_d1_224
     xcit_nano_12_p16_224
 """
+# For a single image, PyTorch's own gradients through their batch norms are wrong.
+NEED_A_PAIR = {"lambda_resnet26t", "levit_128s", "xcit_nano_12_p16_224"}
 TRANSFORMERS = """
     albert bart beit bloom clip codegen cohere convnext deberta-v2 deepseek_v3 dinov2 electra falcon
     funnel gemma2 gemma3_text gpt_neox gpt_oss gptj granitemoe hubert jamba lfm2 longformer mamba
@@ -52,12 +54,33 @@ SMALL = {
         num_experts_per_tok""",
     1: "n_group topk_group first_k_dense_replace",
 }
+# What else must change with those sizes.
+MATCHING = {
+    "convnext": {"hidden_sizes": [16, 32], "depths": [1, 1]},
+    "deepseek_v3": {"qk_rope_head_dim": 16},
+    "funnel": {"architectures": ["FunnelModel"], "block_sizes": [1, 1]},
+    "jamba": {"attn_layer_period": 2, "attn_layer_offset": 1},
+    "mamba2": {"hidden_size": 64, "expand": 1, "num_heads": 4, "head_dim": 16, "n_groups": 1},
+    "rwkv": {"attention_hidden_size": 64, "use_cache": False},
+    "siglip": {"text_config": {"projection_size": 64}},
+    "swin": {"depths": [2], "num_heads": [4]},
+}
 
 
-def exercise(model, output):
+def main_result(output):
     values = output.values() if isinstance(output, dict) else [output]
-    output = next(value for value in values if torch.is_tensor(value) and value.requires_grad)
+    return next(value for value in values if torch.is_tensor(value) and value.requires_grad)
+
+
+def with_gradients(model, output):
+    output = main_result(output)
     return output, gradient_sizes(model, (output * torch.randn(output.shape)).sum())
+
+
+def sees(model, size):
+    """In float32, rounding tips ReLUs and saturated softmaxes, and with them the gradients."""
+    image = torch.randn(size)
+    return main_result(model(image)), with_gradients(model, model.double()(image.double()))
 
 
 def stirred(model):
@@ -72,23 +95,26 @@ def torchvision_model(name):
     options = {"weights_backbone": None} if name.startswith(("deeplab", "fcn")) else {}
     options |= {"init_weights": False} if name in ("googlenet", "inception_v3") else {}
     model = stirred(torchvision.models.get_model(name, **options))
-    return exercise(model, model(torch.randn(1, 3, 224, 224)))
+    return sees(model, (1, 3, 224, 224))
 
 
 def detector(name):
+    """In float64, so that rounding does not change which proposals are the best."""
     options = {} if name.startswith("ssd") else {"min_size": 128, "max_size": 128}
     options |= {"box_batch_size_per_image": 4} if "rcnn" in name else {}
     model = torchvision.models.get_model(name, weights_backbone=None, num_classes=3, **options)
-    target = {"boxes": torch.tensor([[9.0, 20, 70, 90]]), "labels": torch.tensor([1])}
+    target = {"boxes": torch.tensor([[9.0, 20, 70, 90]]).double(), "labels": torch.tensor([1])}
     target["keypoints"] = torch.tensor([30.0, 40, 1]).repeat(1, 17, 1)
-    losses = model(torch.rand(2, 3, 96, 96), [target, target])
+    losses = model.double()(torch.rand(2, 3, 96, 96).double(), [target, target])
     sum(losses.values()).backward()
     return losses
 
 
 def timm_model(name):
-    model = stirred(timm.create_model(name))
-    return exercise(model, model(torch.randn(1, *model.pretrained_cfg["input_size"])))
+    # Visformer's own initial weights magnify their last bits, in which the frameworks differ.
+    options = {"conv_init": False} if name.startswith("visformer") else {}
+    model = stirred(timm.create_model(name, **options))
+    return sees(model, (2 if name in NEED_A_PAIR else 1, *model.pretrained_cfg["input_size"]))
 
 
 def shrink(config):
@@ -126,12 +152,12 @@ def inputs_of(model):
 
 
 def transformers_model(kind):
-    config = shrink(transformers.AutoConfig.for_model(kind))
+    config = shrink(transformers.AutoConfig.for_model(kind, **MATCHING.get(kind, {})))
     with torch.device("meta"):
         assert transformers.AutoModel.from_config(config).num_parameters() < 40e6, "too large"
     torch.manual_seed(0)
     model = transformers.AutoModel.from_config(config).eval()
-    return exercise(model, model(**inputs_of(model)))
+    return with_gradients(model, model(**inputs_of(model)))
 
 
 for prefix, function, names in [
