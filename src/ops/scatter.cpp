@@ -309,7 +309,7 @@ TRIVET_OP(put, "put(Tensor input, Tensor index, Tensor source, bool accumulate=F
   write_selection("Put", view(result, {input.numel()}),
                   Selection::slices({input.numel()}, flatten(index), 0, {.wraps_negative = true}),
                   flatten(source), accumulate ? Write::kAdd : Write::kAssign);
-  return result;
+  return input.is_contiguous() ? result : copy_(clone(detach(input)), result);
 }
 
 TRIVET_OP(select_scatter, "select_scatter(Tensor input, Tensor src, int dim, int index) -> Tensor",

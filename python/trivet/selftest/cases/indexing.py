@@ -33,7 +33,8 @@ CASES = [
     op(lambda t, i: (t.F.one_hot(i), t.F.one_hot(i, 9)), indices(N, 2, bound=5)),
     op(lambda t, i: t.F.one_hot(i, num_classes=3), indices(bound=3)),
     op(lambda t, i: t.F.one_hot(i, 3), ints(0)),
-    op(lambda t, i: t.unravel_index(i, (2, 3, 4)), indices(N, bound=24)),
+    # PyTorch's coordinates are columns of one tensor, so the strides differ.
+    op(lambda t, i: t.unravel_index(i, (2, 3, 4)), indices(N, bound=24), strides=False),
     error(lambda t, x: x.gather(0, t.tensor([3])), floats(3)),
     error(lambda t, x: x.gather(0, t.tensor([-1])), floats(3)),
     error(lambda t, x: x.gather(1, t.tensor([0])), floats(3)),
