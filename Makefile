@@ -20,7 +20,7 @@ WITH_TESTS := $(if $(filter test lint sanitize-quick,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test test-mindspore test-onnx fuzz bench bench-kernels lint format clean help
-.PHONY: build-for-tests configure test-aarch64 test-databases test-libraries coverage
+.PHONY: build-for-tests configure test-aarch64 test-databases test-libraries test-cuda coverage
 .PHONY: sanitize sanitize-quick
 .NOTPARALLEL:
 
@@ -50,6 +50,11 @@ test-onnx: build ## Run the ONNX tests, and with them PyTorch's slower exporter
 test-databases: build ## Replay every sample of PyTorch's test databases, where `test` takes a few
 	@$(SETUP) test
 	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/databases
+
+# It needs no network once `make test` has run.
+test-cuda: build ## On a GPU: the self-test, the cases, ResNet-50 and the benchmark (ARGS=--rehearse: on the CPU)
+	@$(SETUP) test
+	PYTHONPATH="$(CURDIR)/python" $(IN_VENV) python tests/devices/cuda/acceptance.py $(ARGS)
 
 coverage: build ## Count PyTorch's names into docs/pytorch.md (ARGS="torch.nn ...": list what those lack)
 	@$(SETUP) test

@@ -18,3 +18,5 @@ include(sanitize/quick.cmake)
 
 trivet_add_device_library(trivet_limited devices/limited/limited_device.cpp)
 target_compile_options(trivet_limited PRIVATE -O0)
+
+add_subdirectory(devices/cuda)

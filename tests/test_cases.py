@@ -23,7 +23,8 @@ def approximately(value):
 
 @pytest.mark.parametrize("answer", ANSWERS, ids=lambda path: path.name.split(".")[0])
 @pytest.mark.parametrize("mode", ["eager", "graph"])
-def test_case_prints_what_pytorch_prints(answer, mode):
+def test_case_prints_what_pytorch_prints(answer, mode, pytestconfig):
+    device = pytestconfig.getoption("device")
     program = answer.with_name(answer.name.replace(".expected.json", ".py"))
-    printed = output_of("--device", "cpu", "--mode", mode, program)
+    printed = output_of("--device", device, "--mode", mode, program, env={"CASE_DEVICE": device})
     assert json.loads(printed.splitlines()[-1]) == approximately(json.loads(answer.read_text()))

@@ -1,9 +1,15 @@
-"""Switches that programs set. Trivet's kernels already keep the strictest promise of each: they are
+"""Switches that programs set. Only a GPU's libraries heed them: Trivet's own kernels are
 deterministic, multiply float32 in float32, and run one op at a time."""
+
+import os
+import sys
+
+from . import _C
 
 
 class _Requested:
     deterministic: bool = False
+    cudnn_deterministic: bool = False
     warn_only: bool = False
     matmul_precision: str = "highest"
     interop_threads: int = 1
@@ -12,8 +18,27 @@ class _Requested:
 _requested = _Requested()
 
 
+def set_cuda_switch(name: str, is_on: bool) -> None:
+    """It starts no driver, so a program may still fork or choose its GPUs afterwards."""
+    _C.preset_device_option("cuda", name, "1" if is_on else "0")
+
+
+def _offer_nvidia_packages() -> None:
+    roots = [x for x in map(str, sys.path) if x.isprintable() and os.path.isdir(f"{x}/nvidia")]
+    _C.preset_device_option("cuda", "python_path", ":".join(roots))
+
+
+_offer_nvidia_packages()
+
+
+def use_deterministic_cudnn(mode: bool) -> None:
+    _requested.cudnn_deterministic = mode
+    set_cuda_switch("deterministic", mode or _requested.deterministic)
+
+
 def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
     _requested.deterministic, _requested.warn_only = mode, warn_only
+    use_deterministic_cudnn(_requested.cudnn_deterministic)
 
 
 def are_deterministic_algorithms_enabled() -> bool:
@@ -45,6 +70,7 @@ def set_float32_matmul_precision(precision: str) -> None:
     if precision not in ("highest", "high", "medium"):
         raise RuntimeError(f"precision must be 'highest', 'high' or 'medium', got {precision!r}")
     _requested.matmul_precision = precision
+    set_cuda_switch("matmul_tf32", precision != "highest")
 
 
 def get_float32_matmul_precision() -> str:

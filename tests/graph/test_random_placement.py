@@ -51,15 +51,16 @@ def resnet50():
 
 
 class Training:
-    def __init__(self):
+    def __init__(self, device):
         trivet.manual_seed(0)
-        self.model = resnet50()
+        self.device = trivet.device(device)
+        self.model = resnet50().to(device)
         self.start = {name: x.clone() for name, x in self.model.state_dict().items()}
-        self.images = trivet.randn(STEPS, 4, 3, 40, 40)
-        self.labels = trivet.randint(CLASSES, (STEPS, 4))
+        self.images = trivet.randn(STEPS, 4, 3, 40, 40).to(device)
+        self.labels = trivet.randint(CLASSES, (STEPS, 4)).to(device)
 
     def loss(self, step):
-        with trivet.autocast("cpu", trivet.float16):
+        with trivet.autocast(self.device.type, trivet.float16):
             return F.cross_entropy(self.model(self.images[step]), self.labels[step])
 
     def backward(self, loss, step):
@@ -79,9 +80,9 @@ class Training:
     def run(self):
         self.model.load_state_dict(self.start)
         self.optimizer = trivet.optim.SGD(self.model.parameters(), 1e-3, momentum=0.9)
-        self.scaler = trivet.amp.GradScaler("cpu", init_scale=8.0, growth_interval=2)
+        self.scaler = trivet.amp.GradScaler(self.device.type, init_scale=8.0, growth_interval=2)
         log = [(self.step(step).item(), self.scaler.get_scale()) for step in range(STEPS)]
-        state = {name: np.array(x.numpy()) for name, x in self.model.state_dict().items()}
+        state = {name: np.array(x.cpu().numpy()) for name, x in self.model.state_dict().items()}
         return *zip(*log, strict=True), state
 
     def kinds_of_place(self):
@@ -99,8 +100,9 @@ class Training:
 
 
 @pytest.fixture(scope="module")
-def training():
-    return Training()
+def training(pytestconfig):
+    with trivet.backends.cudnn.flags(enabled=True, deterministic=True):
+        yield Training(pytestconfig.getoption("device"))
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +114,9 @@ def test_the_run_overflows_once_and_learns(training, undecorated):
     losses, scales, state = undecorated
     assert scales == (8, 4, 4, 8)
     assert np.isfinite(losses).all()
-    assert not any(np.array_equal(state[name], x.numpy()) for name, x in training.start.items())
+    assert not any(
+        np.array_equal(state[name], x.cpu().numpy()) for name, x in training.start.items()
+    )
 
 
 @pytest.mark.parametrize("seed", range(PLACEMENTS))

@@ -1,4 +1,4 @@
-"""The accelerator that a program sees: the NPU, or under `trivet run --device D`, D."""
+"""The accelerator that a program sees: an NPU, else a GPU, or D under `trivet run --device D`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..types import Device
 from . import _choice
 from ._streams import Event as Event
 from ._streams import Stream as Stream
-from ._streams import current_stream, set_stream
+from ._streams import set_stream
 from .memory import (
     empty_cache,
     get_memory_info,
@@ -44,6 +44,8 @@ __all__ = [
     "synchronize",
 ]
 
+current_stream = Stream._current
+
 
 def device_count() -> int:
     return _C.device_count(_choice.resolve())
@@ -54,10 +56,7 @@ def is_available() -> bool:
 
 
 def current_accelerator(check_available: bool = False) -> _C.device | None:
-    """A device that only stands in for an accelerator is named "cuda", which programs know best."""
-    if not is_available():
-        return None
-    return _C.device("npu" if _choice.resolve().type == "npu" else "cuda")
+    return _C.device(_choice.known_as()) if is_available() else None
 
 
 def get_device_module(device: Device = None) -> ModuleType:
@@ -83,7 +82,7 @@ def device_index(device: Device, /) -> Iterator[None]:
     if _choice.asks_for_nothing(device):
         yield
         return
-    before = _choice.resolve()
+    before = _C.resolve_device(_choice.resolve(device).type)
     set_device_index(device)
     try:
         yield

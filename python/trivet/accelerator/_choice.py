@@ -1,6 +1,8 @@
-"""Which device a program's accelerator is: the NPU, or the one that `trivet run --device` names."""
+"""Which device a program means by `cuda`, by `npu` or by its accelerator."""
 
 from __future__ import annotations
+
+from functools import cache
 
 from .. import _C
 from ..types import Device
@@ -26,18 +28,32 @@ def asks_for_nothing(device: Device) -> bool:
     return device is None or (isinstance(device, int) and device < 0)
 
 
-def resolve(device: Device = None) -> _C.device:
-    """The device that an argument of `npu`, `cuda` or `accelerator` means. It may not exist."""
+@cache
+def _kind_at_hand() -> str:
+    is_gpu = not _is_redirected and not _C.device_count("npu") and _C.device_count("cuda")
+    return "cuda" if is_gpu else "npu"
+
+
+def resolve(device: Device = None, kind: str | None = None) -> _C.device:
+    """The device that an argument means in the module `kind`, or else in `accelerator`. It may not
+    exist. Under `trivet run --device D` it is D."""
     if device is None or isinstance(device, int):
-        device = _C.device("npu", device)
+        device = _C.device(kind or _kind_at_hand(), device)
     resolved = _C.resolve_device(device)
-    if resolved.type != _C.resolve_device("npu").type:
-        raise ValueError(f"Expected an npu device, but got: {device}")
+    is_expected = resolved.type == _C.resolve_device(kind or "npu").type
+    if not is_expected and (kind is not None or is_host(resolved)):
+        expected = {"cuda": "a cuda device", "npu": "an npu device", None: "an accelerator"}[kind]
+        raise ValueError(f"Expected {expected}, but got: {device}")
     return resolved
 
 
-def opened(device: Device = None) -> _C.device:
+def opened(device: Device = None, kind: str | None = None) -> _C.device:
     """As `resolve`, but raises, with the remedy, if there is no such device."""
-    resolved = resolve(device)
+    resolved = resolve(device, kind)
     _C.open_device(resolved)
     return resolved
+
+
+def known_as() -> str:
+    """A device that only stands in for an accelerator is named "cuda", which programs know best."""
+    return "npu" if resolve().type == "npu" else "cuda"

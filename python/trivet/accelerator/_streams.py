@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from typing import ClassVar
 
 from .. import _C
 from ..types import Device
@@ -23,12 +23,24 @@ class _ThreadState(threading.local):
 
 
 _state = _ThreadState()
+_defaults: dict[tuple[type[Stream], _C.device], Stream] = {}
 
 
 class Stream:
+    _kind: ClassVar[str | None] = None  # `cuda` and `npu` each have a subclass
+
     def __init__(self, device: Device = None, priority: int = 0) -> None:
-        self.device = _choice.opened(device)
+        self.device = _choice.opened(device, self._kind)
         self.priority = priority
+
+    @classmethod
+    def _default(cls, device: Device = None) -> Stream:
+        key = cls, _choice.resolve(device, cls._kind)
+        return _defaults.get(key) or _defaults.setdefault(key, cls(key[1]))
+
+    @classmethod
+    def _current(cls, device: Device = None) -> Stream:
+        return _state.current.get(_choice.resolve(device, cls._kind)) or cls._default(device)
 
     def synchronize(self) -> None:
         _C.synchronize(self.device)
@@ -52,7 +64,7 @@ class Stream:
             stream.synchronize()
 
     def __enter__(self) -> Stream:
-        _state.outer.append((_choice.resolve(), current_stream(self.device)))
+        _state.outer.append((_C.resolve_device(self.device.type), self._current(self.device)))
         set_stream(self)
         return self
 
@@ -68,16 +80,18 @@ class Stream:
 class Event:
     """A point in a device's work. One that has not been recorded counts as reached."""
 
+    _streams: ClassVar[type[Stream]] = Stream
+
     def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
         self.device: _C.device | None = None
         self._mark: _C.Event | None = None
 
     def record(self, stream: Stream | None = None) -> None:
-        self.device = (stream or current_stream()).device
+        self.device = (stream or self._streams._current()).device
         self._mark = _C.Event(self.device)
 
     def wait(self, stream: Stream | None = None) -> None:
-        (stream or current_stream()).wait_event(self)
+        (stream or self._streams._current()).wait_event(self)
 
     def query(self) -> bool:
         return self._mark is None or self._mark.is_reached()
@@ -91,17 +105,6 @@ class Event:
         if self._mark is None or end_event._mark is None:
             raise ValueError("elapsed_time: both events must have been recorded")
         return 1e3 * end_event._mark.seconds_since(self._mark)
-
-
-_default_stream_of = cache(Stream)
-
-
-def default_stream(device: Device = None) -> Stream:
-    return _default_stream_of(_choice.resolve(device))
-
-
-def current_stream(device: Device = None) -> Stream:
-    return _state.current.get(_choice.resolve(device)) or default_stream(device)
 
 
 def set_stream(stream: Stream) -> None:

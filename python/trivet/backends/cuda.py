@@ -1,21 +1,48 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import SimpleNamespace
 
-from ._flags import switch
+from .. import _settings
+from ._flags import asks_for_tf32, switch
 
-matmul = SimpleNamespace(
-    allow_tf32=False,
-    fp32_precision="none",
-    allow_fp16_accumulation=False,
-    allow_fp16_reduced_precision_reduction=True,
-    allow_bf16_reduced_precision_reduction=True,
-)
 
-enable_flash_sdp, flash_sdp_enabled = switch()
-enable_mem_efficient_sdp, mem_efficient_sdp_enabled = switch()
+class _Matmul:
+    """Halves are summed in float32, whatever the plain flags allow."""
+
+    _precision = "none"
+    allow_fp16_accumulation = False
+    allow_fp16_reduced_precision_reduction = True
+    allow_bf16_reduced_precision_reduction = True
+
+    @property
+    def allow_tf32(self) -> bool:
+        return _settings.get_float32_matmul_precision() != "highest"
+
+    @allow_tf32.setter
+    def allow_tf32(self, allowed: bool) -> None:
+        _settings.set_float32_matmul_precision("high" if allowed else "highest")
+
+    @property
+    def fp32_precision(self) -> str:
+        return "tf32" if self.allow_tf32 else self._precision.replace("tf32", "ieee")
+
+    @fp32_precision.setter
+    def fp32_precision(self, precision: str) -> None:
+        self.allow_tf32 = asks_for_tf32(precision)
+        self._precision = precision
+
+
+def _choose_attention() -> None:
+    """cuDNN's kernel serves for each of the fused kinds."""
+    is_fused = flash_sdp_enabled() or mem_efficient_sdp_enabled() or cudnn_sdp_enabled()
+    _settings.set_cuda_switch("cudnn_attention", is_fused)
+
+
+matmul = _Matmul()
+
+enable_flash_sdp, flash_sdp_enabled = switch(on_change=_choose_attention)
+enable_mem_efficient_sdp, mem_efficient_sdp_enabled = switch(on_change=_choose_attention)
+enable_cudnn_sdp, cudnn_sdp_enabled = switch(on_change=_choose_attention)
 enable_math_sdp, math_sdp_enabled = switch()
-enable_cudnn_sdp, cudnn_sdp_enabled = switch()
 allow_fp16_bf16_reduction_math_sdp, fp16_bf16_reduction_math_sdp_allowed = switch(False)
 
 
@@ -45,7 +72,8 @@ def sdp_kernel(
 
 
 def is_built() -> bool:
+    return True
+
+
+def is_flash_attention_available() -> bool:
     return False
-
-
-is_flash_attention_available = is_built

@@ -14,4 +14,4 @@ def is_available() -> bool:
 
 
 def flags(enabled: bool = False, deterministic: bool = False) -> AbstractContextManager[None]:
-    return overridden(globals(), **locals())
+    return overridden(__name__, **locals())

@@ -11,7 +11,7 @@ from contextlib import ContextDecorator
 from enum import Enum
 from typing import Any
 
-from .. import _C, npu
+from .. import _C, accelerator
 from ..accelerator import _choice
 from ._events import EventList, FunctionEvent, FunctionEventAvg
 from ._recording import Options, Recording
@@ -32,8 +32,9 @@ class ProfilerActivity(Enum):
 
 
 def supported_activities() -> set[ProfilerActivity]:
-    has_card = npu.is_available() and not _choice.is_host(_choice.resolve())
-    return {ProfilerActivity.CPU, ProfilerActivity.NPU} if has_card else {ProfilerActivity.CPU}
+    if not accelerator.is_available() or _choice.is_host(_choice.resolve()):
+        return {ProfilerActivity.CPU}
+    return {ProfilerActivity.CPU, ProfilerActivity[_choice.known_as().upper()]}
 
 
 def kineto_available() -> bool:
@@ -110,7 +111,7 @@ class profile:
     ) -> None:
         self.activities = supported_activities() if activities is None else _checked(activities)
         wants_device = bool(use_cuda or self.activities - {ProfilerActivity.CPU})
-        self._times_device = wants_device and ProfilerActivity.NPU in supported_activities()
+        self._times_device = wants_device and len(supported_activities()) > 1
         warn_of_unrecorded(
             execution_trace_observer=execution_trace_observer,
             **{"an accelerator that is absent": wants_device and not self._times_device},

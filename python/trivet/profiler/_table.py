@@ -8,6 +8,8 @@ from functools import partial
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..accelerator import _choice
+
 if TYPE_CHECKING:
     from ._events import EventList, FunctionEventAvg
 
@@ -68,16 +70,22 @@ def _columns(
     add("CPU total", "cpu_time_total", time)
     add("CPU time avg", "cpu_time", time)
     if total.self_device_time_total:
-        add("Self NPU", "self_device_time_total", time)
-        add("Self NPU %", "self_device_time_total", _share_of(total.self_device_time_total))
-        add("NPU total", "device_time_total", time)
-        add("NPU time avg", "device_time", time)
+        place = _choice.known_as().upper()
+        add(f"Self {place}", "self_device_time_total", time)
+        add(
+            f"Self {place} %",
+            "self_device_time_total",
+            _share_of(total.self_device_time_total),
+        )
+        add(f"{place} total", "device_time_total", time)
+        add(f"{place} time avg", "device_time", time)
     if rows.has_memory:
         add("CPU Mem", "cpu_memory_usage", format_memory)
         add("Self CPU Mem", "self_cpu_memory_usage", format_memory)
     if rows.has_memory and any(row.self_device_memory_usage for row in rows):
-        add("NPU Mem", "device_memory_usage", format_memory)
-        add("Self NPU Mem", "self_device_memory_usage", format_memory)
+        place = _choice.known_as().upper()
+        add(f"{place} Mem", "device_memory_usage", format_memory)
+        add(f"Self {place} Mem", "self_device_memory_usage", format_memory)
     add("# of Calls", "count", str)
     if any(row.input_shapes for row in rows):
         add("Input Shapes", "input_shapes", lambda shapes: _start_of(str(shapes), widths.shapes))
@@ -121,5 +129,6 @@ def format_table(
     lines += _aligned(list(columns), body)
     lines.append(f"Self CPU time total: {time(total.self_cpu_time_total)}")
     if total.self_device_time_total:
-        lines.append(f"Self NPU time total: {time(total.self_device_time_total)}")
+        place = _choice.known_as().upper()
+        lines.append(f"Self {place} time total: {time(total.self_device_time_total)}")
     return "\n".join(lines) + "\n"

@@ -34,6 +34,7 @@ def _target_for(device: str) -> Target:
 
 
 def _run_case(number: int, target: Target) -> tuple[str | None, bool]:
+    trivet.backends.cudnn.allow_tf32 = False  # which is on by default, as in PyTorch
     trivet.devices.reset_rewrites()
     try:
         check(_cases()[number], trivet, target)

@@ -6,7 +6,7 @@ import os
 from types import SimpleNamespace
 from typing import Any
 
-from ... import _C, _lazy, accelerator
+from ... import _C, _lazy, accelerator, use_deterministic_algorithms
 from ..finder import MODE_VARIABLE
 from .parallel import (  # noqa: F401
     ParallelMode,
@@ -23,7 +23,7 @@ _DEVICE_OPTIONS = {"device_target", "device_id", "ascend_config"}
 # These steer MindSpore's compiler, memory pool and debugging aids. They are kept, to no effect.
 _OTHER_OPTIONS = """
     aoe_config aoe_tune_mode auto_tune_mode check_bprop compile_cache_path debug_level
-    deterministic disable_format_transform enable_auto_mixed_precision enable_compile_cache
+    disable_format_transform enable_auto_mixed_precision enable_compile_cache
     enable_dump enable_graph_kernel enable_profiling enable_reduce_precision enable_sparse
     env_config_path exception_dump exec_order gpu_config grad_for_scalar graph_kernel_flags
     inter_op_parallel_num jit_config jit_syntax_level max_call_depth max_device_memory
@@ -37,6 +37,7 @@ _settings: dict[str, Any] = dict.fromkeys(_OTHER_OPTIONS.split()) | {
     "mode": PYNATIVE_MODE,
     "device_target": "CPU",
     "device_id": 0,
+    "deterministic": None,
     "ascend_config": {},
     "jit_config": {},
 }
@@ -78,6 +79,8 @@ def set_context(**options: Any) -> None:
         _select_device(_settings | options)
     if "mode" in options:
         _select_mode(options["mode"])
+    if "deterministic" in options:
+        use_deterministic_algorithms(options["deterministic"] == "ON")
     _settings.update(options)
 
 
@@ -96,14 +99,13 @@ def get_current_device() -> SimpleNamespace:
 
 
 def set_deterministic(deterministic: bool) -> None:
-    """Trivet's ops always are."""
-    _settings["deterministic"] = "ON" if deterministic else "OFF"
+    set_context(deterministic="ON" if deterministic else "OFF")
 
 
 def _start_on_the_launchers_device() -> None:
     """As MindSpore starts on the accelerator that it finds."""
     if accelerator.is_available():
-        device_type = _C.resolve_device("npu").type
+        device_type = accelerator._choice.resolve().type
         if device_type != "cpu":
             set_context(device_target="Ascend" if device_type == "npu" else "GPU")
 

@@ -43,7 +43,7 @@ def _context_from(value: Any) -> Any:
 class DataLoader(Generic[Sample]):
     """Iterates over a dataset in batches, which `num_workers` processes may prepare ahead.
 
-    `pin_memory` is accepted and changes nothing, as no device has pinned memory.
+    `pin_memory` is accepted and changes nothing, as a GPU's uploads pin memory themselves.
     """
 
     _initialized = False

@@ -1,0 +1,100 @@
+"""Times ResNet-50's mixed-precision training step in Trivet and in eager PyTorch, on one device.
+
+    python bench/gpu.py --device cuda
+
+PyTorch gets its best of both memory formats, with `cudnn.benchmark`. Each side has a process of its
+own for each figure. The exit status is 1 if the losses differ, and 3 if a target is missed.
+"""
+
+import argparse
+import json
+import math
+import subprocess
+import sys
+import time
+
+# The least ratio of PyTorch's time to Trivet's.
+TARGETS = {"eager": 1.0, "graph": 1.2}
+# Enough for the allocator to settle and for graphs to be captured.
+WARM_UP_STEPS = 12
+FORWARDED = ("device", "workload", "seconds", "warm_up")
+
+
+def measure(args, variant):
+    """Runs under either framework. The loss is the first step's."""
+    import run
+    import torch
+
+    torch.backends.cudnn.benchmark = True
+    model, x, target, loss_of, make_optimizer = run.make_workload(args.workload, args.batch[0])
+    layout = torch.channels_last if variant == "channels_last" else torch.contiguous_format
+    model = model.to(args.device, memory_format=layout)
+    x, target = x.to(args.device, memory_format=layout), target.to(args.device)
+    optimizer = make_optimizer(model.parameters())
+    scaler = torch.amp.GradScaler(x.device.type, init_scale=1024.0)
+
+    def step():
+        optimizer.zero_grad()
+        with torch.autocast(x.device.type, torch.float16):
+            loss = loss_of(model(x), target)
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        return loss
+
+    step = torch.compile(step) if variant == "graph" else step
+    losses = [step().item() for _ in range(args.warm_up)]
+    start, steps = time.perf_counter(), 0
+    while steps == 0 or time.perf_counter() - start < args.seconds:
+        loss, steps = step(), steps + 1
+    loss.item()  # waits for the device
+    return {"ms": 1e3 * (time.perf_counter() - start) / steps, "loss": losses[0]}
+
+
+def in_process(args, batch, variant):
+    launcher = ["-m", "trivet", "run"] if variant in TARGETS else []
+    words = [f"--{name.replace('_', '-')}={getattr(args, name)}" for name in FORWARDED]
+    command = [sys.executable, *launcher, __file__, *words, f"--batch={batch}", f"--as={variant}"]
+    return json.loads(subprocess.check_output(command).splitlines()[-1])
+
+
+def compare(args):
+    print("| Batch | Mode | PyTorch eager | Trivet | Speed | Target |\n|---|---|---|---|---|---|")
+    differs = misses = False
+    for batch in args.batch:
+        peers = [in_process(args, batch, variant) for variant in ("contiguous", "channels_last")]
+        peer = min(peers, key=lambda result: result["ms"])
+        for mode, target in TARGETS.items():
+            own = in_process(args, batch, mode)
+            speed = peer["ms"] / own["ms"]
+            verdict = "met" if speed >= target else "MISSED"
+            misses |= speed < target
+            if not math.isclose(own["loss"], peer["loss"], rel_tol=2e-2):
+                differs, verdict = True, f"LOSS {own['loss']:.4g}, not {peer['loss']:.4g}"
+            cells = mode, f"{peer['ms']:.1f} ms", f"{own['ms']:.1f} ms", f"{speed:.2f}x"
+            print(f"| {batch}", *cells, f"{target}x: {verdict} |", sep=" | ", flush=True)
+    return 1 if differs else 3 * misses
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--device", default="cuda")
+    parser.add_argument(
+        "--workload", choices=["resnet50-224", "resnet50-32"], default="resnet50-224"
+    )
+    parser.add_argument("--batch", type=int, nargs="+", default=[32, 256])
+    parser.add_argument("--seconds", type=float, default=4)
+    parser.add_argument("--warm-up", type=int, default=WARM_UP_STEPS, metavar="STEPS")
+    parser.add_argument("--as", dest="variant", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if min(args.warm_up, *args.batch) < 1:
+        parser.error("--batch and --warm-up must be at least 1")
+    if args.variant is None:
+        sys.exit(compare(args))
+    print(json.dumps(measure(args, args.variant)))
+
+
+if __name__ == "__main__":
+    main()
