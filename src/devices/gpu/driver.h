@@ -20,8 +20,8 @@ struct Capabilities {
   bool has_float64 = true;
   int group_size = 256;           // threads in every work-group: a power of two, from 16 to 256
   int64_t argument_bytes = 4096;  // of one launch
-  // The products that `gemm` is given: their multiply-adds, and the elements of any one storage.
-  int64_t least_gemm_work = 0;
+  // The products that `gemm` is given: each of m, n and k, and the elements of any one storage.
+  int64_t least_gemm_side = 1;
   int64_t most_gemm_elements = INT64_MAX;
 };
 

@@ -1,11 +1,12 @@
-// A matmul as the driver's GEMM or, where that does not serve, as a kernel with tiles in shared
-// memory.
+// A matmul as the driver's GEMM. Where that does not serve, it is a kernel with tiles in shared
+// memory or, if those would be nearly empty, a reduction.
 
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
 
 #include "devices/gpu/kernels.h"
+#include "kernel/formula.h"
 
 namespace trivet::gpu {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 // A thread computes kSide x kSide results, and a tile is this deep.
 constexpr int kSide = 4;
 constexpr int kDepth = 16;
+constexpr int64_t kFewestTiledResults = 256;
 
 // Each of `a_stride` and the like is along the rows and along the columns. A tile's rows are one
 // element longer than they need be, so that its columns lie in different banks.
@@ -116,6 +118,24 @@ void multiply_in_tiles(Context& context, const MatmulCall& call) {
   });
 }
 
+// Over [batch..., m, n, k]. The bias joins the first term.
+void multiply_by_reduction(Context& context, const MatmulCall& call) {
+  static const Formula kTerm([](Value a, Value b) { return a * b; });
+  static const Formula kTermWithBias([](Value a, Value b, Value bias, Value depth) {
+    return a * b + fn::select(depth == 0, bias, 0);
+  });
+  const int64_t rank = call.output.rank();
+  const Shape sizes = join({call.output.sizes, {call.a.sizes.back()}});
+  MapInputs inputs{call.a.unsqueeze(rank - 1),
+                   call.b.transpose(rank - 2, rank - 1).unsqueeze(rank - 2)};
+  if (call.bias.defined()) {
+    inputs.push_back(call.bias.unsqueeze(rank));
+    inputs.push_back(MapInput::index_along(sizes, rank));
+  }
+  const Program& program = (call.bias.defined() ? kTermWithBias : kTerm).program(call.output.dtype);
+  run(context, ReduceCall{&program, sizes, std::move(inputs), {{call.output.unsqueeze(rank)}}});
+}
+
 // Nothing if BLAS cannot describe the layout.
 std::optional<Gemm::Matrix> as_matrix(const Operand& operand) {
   const Nest batches =
@@ -140,7 +160,7 @@ bool suits_gemm(Context& context, const MatmulCall& call) {
     if (std::max(stored, operand->numel()) > capabilities.most_gemm_elements) return false;
   }
   return std::max({product(batch), m, n, k}) <= INT32_MAX &&
-         call.output.numel() >= ceil_div(capabilities.least_gemm_work, k) &&
+         std::min({m, n, k}) >= capabilities.least_gemm_side &&
          context.driver.has_gemm(call.output.dtype);
 }
 
@@ -172,7 +192,10 @@ void multiply_by_gemm(Context& context, const MatmulCall& call) {
 }  // namespace
 
 void run(Context& context, const MatmulCall& call) {
-  suits_gemm(context, call) ? multiply_by_gemm(context, call) : multiply_in_tiles(context, call);
+  if (suits_gemm(context, call)) return multiply_by_gemm(context, call);
+  const auto [batch, m, n, k] = Sizes(call);
+  const bool is_thin = std::min(m, n) < kSide || m * n < kFewestTiledResults;
+  is_thin ? multiply_by_reduction(context, call) : multiply_in_tiles(context, call);
 }
 
 }  // namespace trivet::gpu

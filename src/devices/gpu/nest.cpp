@@ -8,6 +8,8 @@ namespace trivet::gpu {
 namespace {
 
 constexpr int64_t kWarp = 32;
+// What fits in the cache, such as the totals of pieces, gains more from large teams.
+constexpr int64_t kNeighboursInCache = 4;
 // What a thread folds alone: enough to outweigh the barriers, and too few to lose precision.
 constexpr int64_t kFewestTermsInTeam = 4;
 constexpr int64_t kFewestTermsInPiece = 16;
@@ -96,7 +98,8 @@ Teams::Teams(int group_size, int64_t row_count, int64_t row_length, bool is_alon
     : rows(row_count), length(row_length) {
   // A warp reads neighbouring elements, so it is in one team or across as many as there are.
   const int64_t wanted = power_of_two_from(ceil_div(kBusyThreads, rows));
-  const int64_t side_by_side = std::min<int64_t>({power_of_two_from(rows), kWarp, group_size});
+  const int64_t neighbours = rows * length <= kBusyThreads ? kNeighboursInCache : kWarp;
+  const int64_t side_by_side = std::min<int64_t>({power_of_two_from(rows), neighbours, group_size});
   const int64_t most =
       is_along_rows ? std::max(wanted, kWarp) : std::min(wanted, group_size / side_by_side);
   size = static_cast<int>(std::min<int64_t>(

@@ -62,13 +62,14 @@ Shape reversed(Shape items) {
   return items;
 }
 
-void reduce_operand(Context& context, const Operand& input, DType type,
-                    const ReduceCall::Output& output);
+// Reduces each term, in the type of that result of `program`, into its output.
+void reduce_terms(Context& context, const Program& program, List<Operand> terms,
+                  const SmallVector<ReduceCall::Output, 2>& outputs);
 
 // In both nests the streams are followed by the column. The outputs come last in `rows_`.
 class Reduction {
  public:
-  // A general one has the identity for its program, and takes dtypes and reducers as arguments.
+  // The program of a general one only loads, and its dtypes and reducers are arguments.
   Reduction(Context& context, const ReduceCall& call, bool is_general)
       : context_(context),
         call_(call),
@@ -102,9 +103,10 @@ class Reduction {
                       is_along_rows_);
     const SmallVector<ReduceCall::Output, 2> finals = divert_outputs(teams.pieces);
     launch(teams, lanes);
-    for (size_t i = 0; i < finals.size(); ++i) {
-      reduce_operand(context_, outputs_[i].operand, outputs_[i].operand.dtype, finals[i]);
-    }
+    if (finals.empty()) return;
+    SmallVector<Operand, 2> totals;
+    for (const ReduceCall::Output& output : outputs_) totals.push_back(output.operand);
+    reduce_terms(context_, *call_.program, totals, finals);
   }
 
  private:
@@ -121,7 +123,7 @@ class Reduction {
     return lanes;
   }
 
-  // With several pieces, this launch writes their totals. Returns what the next ones write.
+  // With several pieces, this launch writes their totals. Returns what the next one writes.
   SmallVector<ReduceCall::Output, 2> divert_outputs(int64_t pieces) {
     SmallVector<ReduceCall::Output, 2> finals;
     const Shape sizes = reversed(rows_.sizes);
@@ -137,7 +139,7 @@ class Reduction {
   }
 
   void launch(const Teams& teams, int lanes) {
-    Launch launch(context_, is_general_ ? "reduce an operand" : "reduce");
+    Launch launch(context_, is_general_ ? "reduce terms" : "reduce");
     launch.teams(teams);
     launch.constant("KEPT", is_along_rows_ ? 1 : lanes);
     launch.index("width", inner().sizes[0]);
@@ -159,8 +161,10 @@ class Reduction {
     launch.nest("terms", terms_.pad(is_general_ ? kUsualRank : 1));
     if (is_general_) {
       launch.constant("LANES", 1);
-      launch.bytes("input", call_.inputs[0].operand);
-      launch.option("input_dtype", call_.inputs[0].operand.dtype);
+      for (int64_t i = 0; i < std::ssize(call_.inputs); ++i) {
+        launch.bytes({"input", i}, call_.inputs[i].operand);
+        launch.option({"input_dtype", i}, call_.inputs[i].operand.dtype);
+      }
     } else {
       code_.add_arguments(launch, lanes, lane_strides, {&rows_, &terms_});
     }
@@ -172,7 +176,8 @@ class Reduction {
       std::string text;
       for (size_t i = 0; i < outputs_.size(); ++i) {
         const DType type = result_type(*call_.program, i);
-        const std::string term = is_general_ ? source.load(type) + "(input, input_dtype, at[0])"
+        const std::string term = is_general_ ? fmt::format("{0}(input{1}, input_dtype{1}, at[{1}])",
+                                                           source.load(type), i)
                                              : fmt::format("v{}", call_.program->outputs[i]);
         text += substitute(part, {{"i", std::to_string(i)},
                                   {"T", type_name(type)},
@@ -203,9 +208,15 @@ class Reduction {
   bool is_along_rows_;
 };
 
-void reduce_operand(Context& context, const Operand& input, DType type,
-                    const ReduceCall::Output& output) {
-  const ReduceCall call{&identity_program(type), input.sizes, {input}, {output}};
+void reduce_terms(Context& context, const Program& program, List<Operand> terms,
+                  const SmallVector<ReduceCall::Output, 2>& outputs) {
+  Program loads;
+  for (size_t i = 0; i < terms.size(); ++i) {
+    const auto number = static_cast<uint16_t>(i);
+    loads.instructions.push_back({Opcode::kLoad, result_type(program, i), {number}});
+    loads.outputs.push_back(number);
+  }
+  const ReduceCall call{&loads, terms[0].sizes, MapInputs(terms.begin(), terms.end()), outputs};
   Reduction(context, call, /*is_general=*/true).run();
 }
 
@@ -233,10 +244,7 @@ void run(Context& context, const ReduceCall& call) {
   if (!context.is_small(product(call.sizes))) {
     return Reduction(context, call, /*is_general=*/false).run();
   }
-  const SmallVector<Operand, 1> terms = terms_of(context, call);
-  for (size_t i = 0; i < terms.size(); ++i) {
-    reduce_operand(context, terms[i], result_type(*call.program, i), call.outputs[i]);
-  }
+  reduce_terms(context, *call.program, terms_of(context, call), call.outputs);
 }
 
 Scalar identity_of(Reducer reducer, DType type) {
