@@ -78,6 +78,18 @@ test-package: build package ## Install the wheel, the source package, the git UR
 	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(SHARING_CCACHE) $(IN_VENV) pytest -q \
 	  tests/package tests/docs/test_examples.py -k "python_packages or cpp.md or adding-a-device.md"
 
+.PHONY: test-opencl
+# PoCL compiles in half the time with these two options.
+test-opencl: export POCL_WORK_GROUP_METHOD = loops
+test-opencl: export POCL_WORK_GROUP_SPECIALIZATION = 0
+test-opencl: export TRIVET_CACHE_DIR = $(CACHE)/opencl-tests
+test-opencl: build ## On the first OpenCL device, or PoCL: the kernels, every op case and whole programs
+	@$(SETUP) test opencl
+	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/devices/opencl
+	for mode in eager graph; do \
+	  PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/ops --device opencl --mode $$mode || exit; \
+	done
+
 # The emulator cannot start another Arm program, which a death test would.
 test-aarch64: ## Cross-compile the core library for 64-bit Arm, and run its tests under qemu
 	@$(SETUP) aarch64 build
@@ -149,7 +161,7 @@ help:
 
 # PyTorch takes minutes to install, on one core at most, so the build runs meanwhile.
 build-for-tests: configure
-	@$(SETUP) test libraries & cmake --build build --parallel $(JOBS); built=$$?; wait $$! && exit $$built
+	@$(SETUP) test libraries opencl & cmake --build build --parallel $(JOBS); built=$$?; wait $$! && exit $$built
 
 configure:
 	@$(SETUP) build $(if $(filter ON,$(WITH_TESTS)),lint)

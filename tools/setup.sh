@@ -15,6 +15,7 @@ has_command() { command -v "$1" >/dev/null; }
 has_header() {
   printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" | "${CXX:-c++}" -E -x c++ -
 }
+has_library() { PATH=$PATH:/sbin ldconfig -p | grep -F "$1"; }
 has_libfuzzer() {
   compgen -G "$("${CLANG:-clang++-19}" -print-resource-dir)/lib/*/libclang_rt.fuzzer*"
 }
@@ -42,6 +43,7 @@ find_missing_packages() {
       prefer libprotozero-dev has_header protozero/pbf_reader.hpp
       prefer zlib1g-dev has_header zlib.h
       prefer git has_command git
+      prefer opencl-c-headers has_header CL/cl.h # or the OpenCL back end is left out
       ;;
     lint) require libgtest-dev has_header gtest/gtest.h ;;
     test)
@@ -52,6 +54,11 @@ find_missing_packages() {
       require clang-19 has_command "${CLANG:-clang++-19}"
       require libclang-rt-19-dev has_libfuzzer
       prefer llvm-19 has_command llvm-symbolizer-19 # gives a fault's source lines
+      ;;
+    opencl)
+      require opencl-c-headers has_header CL/cl.h
+      require pocl-opencl-icd compgen -G '/etc/OpenCL/vendors/*.icd'
+      require libclblast1 has_library libclblast.so.1
       ;;
     onednn) require libdnnl-dev has_header dnnl.hpp ;;
     aarch64)

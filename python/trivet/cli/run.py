@@ -28,8 +28,10 @@ def check_device(name: str) -> None:
         return  # the program itself starts the driver or the simulator, which say what is missing
     try:
         trivet.zeros(1, device=device)
-    except (RuntimeError, AssertionError):
-        fail(f"device {name!r} is not available; --device cpu runs the program on the CPU")
+    except (RuntimeError, AssertionError) as error:
+        _, _, reason = str(error).partition("is not available: ")
+        cause = f" ({reason})" if reason else ""
+        fail(f"device {name!r} is not available{cause}; --device cpu runs the program on the CPU")
 
 
 def names_program(word: str) -> bool:

@@ -1,6 +1,7 @@
 #include "devices/gpu/launch.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstdlib>
 #include <cstring>
