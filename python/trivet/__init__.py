@@ -65,9 +65,9 @@ from ._C import (
     uint64,
 )
 from ._creation import as_tensor, asarray, from_file, frombuffer, is_storage, is_tensor
-from ._functional import _assert, broadcast_shapes, einsum, histogramdd, tensordot, typename  # type: ignore[assignment]
+from ._functional import _assert, broadcast_shapes, einsum, histogramdd, tensordot, typename  # type: ignore[assignment, no-redef]
 from ._limits import finfo, iinfo
-from ._norm import norm  # type: ignore[assignment]
+from ._norm import norm  # type: ignore[no-redef]
 from ._printing import set_printoptions
 from ._selection import nonzero, unique, unique_consecutive
 from ._settings import (

@@ -49,5 +49,5 @@ def _named_tuple(name: str, fields: list[str]) -> type:
 
 _classes = _C.return_types | {name: _named_tuple(name, x.split()) for name, x in _FIELDS.items()}
 for _class in _classes.values():
-    _class.__repr__ = _represent
+    _class.__repr__ = _represent  # type: ignore[method-assign]
 globals().update(_classes)
