@@ -16,7 +16,7 @@ FUZZ_SECONDS = 600
 SANITIZERS = address thread
 
 # One build folder serves every goal; only these need GoogleTest.
-WITH_TESTS := $(if $(filter test lint sanitize-quick,$(MAKECMDGOALS)),ON,OFF)
+WITH_TESTS := $(if $(filter test lint sanitize sanitize-quick,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test test-mindspore test-onnx fuzz bench bench-kernels lint format clean help
@@ -100,21 +100,14 @@ test-aarch64: ## Cross-compile the core library for 64-bit Arm, and run its test
 	GTEST_FILTER='-*DeathTest.*:Simulator.KeepsTheHostOutOfItsMemory' \
 	  ctest --test-dir build/aarch64 --output-on-failure --no-tests=error
 
-sanitize: ## Run the C++ and the property tests under ASan with UBSan, and TSan (SANITIZERS=thread: one)
-	@$(SETUP) build test
-	for sanitizer in $(SANITIZERS); do \
-	  cmake -S tests/sanitize -B build/$$sanitizer -G Ninja --log-level=WARNING \
-	    -DPython_EXECUTABLE="$(VENV)/bin/python" -DSANITIZER=$$sanitizer && \
-	  cmake --build build/$$sanitizer --parallel $(JOBS) --target trivet_tests _C && \
-	  tests/sanitize/run.sh build/$$sanitizer/trivet/tests/trivet_tests && \
-	  $(IN_VENV) tests/sanitize/run.sh $$sanitizer "$(CURDIR)/build/$$sanitizer" || exit; \
-	done
+sanitize: build ## Run the C++ and the property tests under ASan with UBSan, and TSan (SANITIZERS=thread: one)
+	@$(SETUP) test
+	cmake --build build --parallel $(JOBS) --target $(SANITIZERS:%=quick-%) $(SANITIZERS:%=trivet-%)
+	for each in $(SANITIZERS); do $(IN_VENV) tests/sanitize/run.sh $$each all || exit; done
 
 sanitize-quick: configure ## The same for the code that threads share, and its tests
-	cmake --build build --parallel $(JOBS) --target sanitized_tests
-	for sanitizer in $(SANITIZERS); do \
-	  tests/sanitize/run.sh build/tests/trivet_tests_$$sanitizer || exit; \
-	done
+	cmake --build build --parallel $(JOBS) --target $(SANITIZERS:%=quick-%)
+	for each in $(SANITIZERS); do tests/sanitize/run.sh $$each quick || exit; done
 
 fuzz: build ## Fuzz each file parser for ten minutes (PARSERS=onnx, FUZZ_SECONDS=60: less)
 	@CLANG="$(CLANG)" $(SETUP) fuzz

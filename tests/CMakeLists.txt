@@ -14,7 +14,7 @@ add_library(trivet_fuzz_sources OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
 target_include_directories(trivet_fuzz_sources PRIVATE .)
 target_link_libraries(trivet_fuzz_sources PRIVATE trivet protozero)
 
-include(sanitize/quick.cmake)
+add_subdirectory(sanitize)
 
 trivet_add_device_library(trivet_limited devices/limited/limited_device.cpp)
 target_compile_options(trivet_limited PRIVATE -O0)

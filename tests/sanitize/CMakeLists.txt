@@ -1,29 +1,50 @@
-# All of Trivet under one sanitizer, for `make sanitize`. It is made to compile quickly.
-cmake_minimum_required(VERSION 3.22)
-project(TrivetSanitized LANGUAGES CXX)
+# Sanitized code is slow to compile. So each build here compiles again, unoptimized, only the sources
+# that its tests are about, and takes the library's other objects as they are.
 
-set(SANITIZER address CACHE STRING "address (with undefined behaviour), or thread")
-include(flags.cmake)
-cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
+set(address_flags -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+set(thread_flags -fsanitize=thread)
 
-set(CMAKE_BUILD_TYPE Sanitized)
-set(TRIVET_TESTS ON CACHE BOOL "")
-set(TRIVET_NATIVE ON CACHE BOOL "")
-# The kernels' own flags are given to every file, so that one precompiled header serves all.
-add_compile_options(-O0 -g1 -march=native -mtune=generic ${TRIVET_SANITIZER_${SANITIZER}})
-add_link_options(${TRIVET_SANITIZER_${SANITIZER}})
-add_subdirectory(${root} trivet)
+# Gives `target` the whole library, with the sources under src/ that match `pattern` sanitized.
+function(trivet_sanitize target sanitizer pattern)
+  set(sources ${core_sources})
+  list(FILTER sources INCLUDE REGEX "/src/(${pattern})\\.cpp$")
+  target_sources(${target} PRIVATE ${sources}
+    "$<FILTER:$<TARGET_OBJECTS:trivet>,EXCLUDE,/src/(${pattern})\\.cpp\\.o$>")
+  add_dependencies(${target} trivet)
+  target_include_directories(${target} PRIVATE $<TARGET_PROPERTY:trivet,INCLUDE_DIRECTORIES>)
+  target_link_libraries(${target} PRIVATE
+    fmt::fmt hwy::hwy ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+  target_compile_options(${target} PRIVATE -O0 -g1 ${${sanitizer}_flags})
+  target_link_options(${target} PRIVATE ${${sanitizer}_flags})
+  set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
 
-target_precompile_headers(trivet PRIVATE <algorithm> <array> <atomic> <cmath> <functional> <map>
-  <memory> <mutex> <set> <span> <unordered_map> <variant> <vector> ${root}/src/kernel/call.h)
-target_precompile_headers(_C PRIVATE <algorithm> <nanobind/nanobind.h> ${root}/src/tensor/tensor.h)
+# For `make sanitize`: libraries that are preloaded in the place of libtrivet. Ops run only under the
+# host's lock, and the file parsers have sanitized fuzzers.
+set(thread_sources "(base|tensor|graph|devices/cpu)/.*|kernel/[^/]*")
+set(address_sources "${thread_sources}|(autograd|ops|kernel/lowering)/.*")
 
-# A package of its own, so that the checkout's keeps its ordinary extensions.
-set(package ${PROJECT_BINARY_DIR}/python/trivet)
-set_target_properties(_C _crash PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
-file(MAKE_DIRECTORY ${package})
-file(GLOB entries RELATIVE ${root}/python/trivet ${root}/python/trivet/*)
-list(FILTER entries EXCLUDE REGEX "\\.so$|__pycache__")
-foreach(entry ${entries})
-  file(CREATE_LINK ${root}/python/trivet/${entry} ${package}/${entry} SYMBOLIC)
+# For `make sanitize-quick`: programs with the code that threads share, and its tests.
+string(JOIN | quick_sources base/long_call base/thread_pool tensor/caching_allocator tensor/storage
+  kernel/layout_lock kernel/pending_work devices/cpu/gemm/weight_cache devices/cpu/host_allocator)
+
+# After a precompiled header, GCC takes Highway's pragmas for a request to optimize, and then fails.
+set_source_files_properties(${cpu_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+
+foreach(sanitizer address thread)
+  set(library trivet-${sanitizer})
+  add_library(${library} MODULE)
+  trivet_sanitize(${library} ${sanitizer} "${${sanitizer}_sources}")
+  target_compile_options(${library} PRIVATE -march=native -mtune=generic -DHWY_COMPILE_ONLY_STATIC)
+  target_precompile_headers(${library} PRIVATE <algorithm> <array> <atomic> <cmath> <functional>
+    <map> <memory> <mutex> <set> <span> <unordered_map> ${PROJECT_SOURCE_DIR}/src/kernel/call.h)
+  target_link_options(${library} PRIVATE
+    LINKER:-Bsymbolic-functions LINKER:-soname,$<TARGET_SONAME_FILE_NAME:trivet>)
+  set_target_properties(${library} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+  set(program quick-${sanitizer})
+  add_executable(${program}
+    ../base/thread_pool_test.cpp ../stress/threads_test.cpp ../tensor/caching_allocator_test.cpp)
+  trivet_sanitize(${program} ${sanitizer} "${quick_sources}")
+  target_link_libraries(${program} PRIVATE GTest::gtest_main)
 endforeach()

@@ -1,9 +1,10 @@
 #!/bin/bash
-# Runs tests that were built with a sanitizer. Any report fails them.
+# Runs tests under a sanitizer, from the root of a checkout. Any report fails them.
 #
-#   run.sh PROGRAM             a program of C++ tests
-#   run.sh SANITIZER FOLDER    the property tests, on the package that was built in the folder
+#   run.sh address|thread quick|all
 set -euo pipefail
+
+sanitizer=$1
 
 # Some tests ask for more memory than there is, and some start threads in a forked child.
 export ASAN_OPTIONS=allocator_may_return_null=1
@@ -14,16 +15,17 @@ export UBSAN_OPTIONS=print_stacktrace=1
 launch=(env)
 if setarch -R true 2>/dev/null; then launch=(setarch -R env); fi
 
-if [ $# = 1 ]; then exec "${launch[@]}" "$1" --gtest_brief=1; fi
+"${launch[@]}" "build/tests/sanitize/quick-$sanitizer" --gtest_brief=1
+[ "$2" = all ] || exit 0
 
-library() { "${CXX:-c++}" -print-file-name="$1.so"; }
+runtime=libtsan.so
 tests=(tests/graph/test_random_programs.py tests/stress/test_threads.py)
-if [ "$1" = address ]; then
-  runtime=$(library libasan)
+if [ "$sanitizer" = address ]; then
+  runtime=libasan.so
   tests+=(tests/ops/test_cases.py tests/stress/test_scaling.py tests/kernel/test_channels_last.py)
-else
-  runtime=$(library libtsan)
 fi
+launch+=(LD_PRELOAD="$("${CXX:-c++}" -print-file-name=$runtime) build/libtrivet-$sanitizer.so")
+"${launch[@]}" build/tests/trivet_tests --gtest_brief=1
 # The interpreter frees little at its exit. A report ends the process, so pytest must not hold it.
-exec "${launch[@]}" LD_PRELOAD="$runtime $(library libstdc++)" PYTHONPATH="$2/python" \
-  ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 python -m pytest -q --capture=sys "${tests[@]}"
+"${launch[@]}" ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 PYTHONPATH=python \
+  python -m pytest -q --capture=sys "${tests[@]}"
