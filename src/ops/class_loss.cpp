@@ -205,6 +205,13 @@ Tensor probability_cross_entropy(const Tensor& input, const Tensor& target, cons
                "a target of the input's sizes holds probabilities and must be floating, got {}",
                target.dtype());
   check_class_weight(weight, input);
+  if (is_half(input.dtype()) && target.dtype() == input.dtype() &&
+      (!weight.defined() || weight.dtype() == input.dtype())) {
+    // The loss is rounded once, and not each of its terms.
+    return type_as(
+        probability_cross_entropy(to_float(input), to_float(target), weight, reduction, smoothing),
+        input);
+  }
   const int64_t dim = class_dim_of(input.sizes());
   const double share = smoothing / static_cast<double>(input.size(dim));
   const Tensor probabilities = smoothing > 0 ? target * (1 - smoothing) + share : target;
