@@ -16,7 +16,7 @@ import time
 # The least ratio of PyTorch's time to Trivet's.
 TARGETS = {"eager": 1.0, "graph": 1.2}
 # Enough for the allocator to settle and for graphs to be captured.
-WARM_UP_STEPS = 12
+WARM_UP_STEPS = 20
 FORWARDED = ("device", "workload", "seconds", "warm_up")
 
 

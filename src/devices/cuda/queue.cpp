@@ -121,7 +121,7 @@ CUDA_KERNEL_NODE_PARAMS_v2 Queue::parameters_of(const Work& work, Run& run) {
 }
 
 CUgraphNode Queue::last_captured_node() const {
-  CUstreamCaptureStatus status{};
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   const CUgraphNode* nodes = nullptr;
   size_t count = 0;
   TRIVET_CUDA_CHECK(cuStreamGetCaptureInfo_v3, stream_, &status, nullptr, nullptr, &nodes, nullptr,

@@ -87,12 +87,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rehearse", action="store_true")
     is_small = parser.parse_args().rehearse
-    device, deadline = "cpu" if is_small else "cuda", time.monotonic() + SECONDS
+    device, deadline = "cpu" if is_small else "cuda:0", time.monotonic() + SECONDS
     if not is_small:
         try:
             trivet.cuda.init()
         except RuntimeError as error:
-            sys.exit(f"Nothing was tested, for this needs a GPU. {error}")
+            sys.exit(f"Nothing was tested, for this needs a GPU:\n{error}")
         print(trivet.cuda.get_device_properties(), trivet._C.backend_versions("cuda"), flush=True)
 
     is_right = all_pass(start_checks(device, is_small), deadline)
