@@ -85,7 +85,8 @@ test-opencl: export POCL_WORK_GROUP_SPECIALIZATION = 0
 test-opencl: export TRIVET_CACHE_DIR = $(CACHE)/opencl-tests
 test-opencl: build ## On the first OpenCL device, or PoCL: the kernels, every op case and whole programs
 	@$(SETUP) test opencl
-	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/devices/opencl
+	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 \
+	  --device opencl tests/devices/opencl tests/test_cases.py
 	for mode in eager graph; do \
 	  PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/ops --device opencl --mode $$mode || exit; \
 	done

@@ -187,7 +187,7 @@ std::vector<Argument> Launch::take_arguments(bool is_wide) {
   const Capabilities& capabilities = context_.capabilities();
   std::vector<Argument> arguments;
   arguments.reserve(parameters_.size());
-  TooManyArguments total{};
+  TooManyArguments total;
   for (const auto& [name, kind, detail, first, count] : parameters_) {
     if (count == 0) continue;
     const bool is_address = kind == Kind::kAddress;

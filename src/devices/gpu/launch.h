@@ -4,6 +4,7 @@
 // that is new, its declarations, so the three cannot disagree.
 
 #include <algorithm>
+#include <exception>
 #include <string>
 #include <vector>
 
@@ -38,9 +39,9 @@ bool has_narrow_offsets(const Operand& operand);
 int64_t bits_of(const Scalar& value, DType type);
 
 // Thrown before the launch.
-struct TooManyArguments {
-  int64_t bytes;
-  int64_t addresses;
+struct TooManyArguments : std::exception {
+  int64_t bytes = 0;
+  int64_t addresses = 0;
 };
 
 // A string literal, and a number to append to it unless that is negative.

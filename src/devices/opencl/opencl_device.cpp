@@ -69,12 +69,12 @@ class OpenClDevice final : public Device {
   void synchronize() override { TRIVET_CL_CHECK(clFinish, queue_.handle()); }
 
   void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) override {
-    const auto [buffer, offset] = queue_.place_of(destination.data() + start);
+    auto [buffer, offset] = queue_.place_of(destination.data() + start);
     TRIVET_CL_CHECK(clEnqueueWriteBuffer, queue_.handle(), buffer, CL_TRUE, offset, bytes, source,
                     0, nullptr, nullptr);
   }
   void download(Storage& source, int64_t start, int64_t bytes, void* destination) override {
-    const auto [buffer, offset] = queue_.place_of(source.data() + start);
+    auto [buffer, offset] = queue_.place_of(source.data() + start);
     TRIVET_CL_CHECK(clEnqueueReadBuffer, queue_.handle(), buffer, CL_TRUE, offset, bytes,
                     destination, 0, nullptr, nullptr);
   }

@@ -54,9 +54,9 @@ void run_gemm(const Queue& queue, const gpu::Gemm& product, const char* single_n
   static const auto kSingle = reinterpret_cast<SingleGemm<T>>(clblast_symbol(single_name));
   static const auto kBatched = reinterpret_cast<BatchedGemm<T>>(clblast_symbol(batched_name));
   const auto& [dtype, batches, m, n, k, a, b, c, accumulates] = product;
-  const auto [a_buffer, a_offset] = queue.place_of(a.data);
-  const auto [b_buffer, b_offset] = queue.place_of(b.data);
-  const auto [c_buffer, c_offset] = queue.place_of(c.data);
+  auto [a_buffer, a_offset] = queue.place_of(a.data);
+  auto [b_buffer, b_offset] = queue.place_of(b.data);
+  auto [c_buffer, c_offset] = queue.place_of(c.data);
   const int a_form = a.is_transposed ? kTransposed : kAsStored;
   const int b_form = b.is_transposed ? kTransposed : kAsStored;
   const T beta = accumulates ? 1 : 0;

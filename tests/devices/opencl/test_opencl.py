@@ -11,7 +11,6 @@ from pathlib import Path
 
 import pytest
 from launcher import ROOT, command, output_of, python
-from test_cases import ANSWERS, approximately
 
 IS_LONG = bool(os.environ.get("TRIVET_LONG_TESTS"))
 PROGRAMS = ROOT / "tests/devices/gpu"
@@ -75,15 +74,6 @@ def test_small_networks_train_without_the_host():
     program = ROOT / "tests/devices/ascend/programs/training.py"
     on_host, on_device = json.loads(run("--strict", program, PYTHONPATH=f"{ROOT}/bench")).values()
     assert on_device == pytest.approx(on_host, rel=1e-4)
-
-
-@long
-@pytest.mark.parametrize("answer", ANSWERS, ids=lambda path: path.name.split(".")[0])
-@pytest.mark.parametrize("mode", ["eager", "graph"])
-def test_case_prints_what_pytorch_prints(answer, mode):
-    program = answer.with_name(answer.name.replace(".expected.json", ".py"))
-    line = run("--mode", mode, program, CASE_DEVICE="opencl").splitlines()[-1]
-    assert json.loads(line) == approximately(json.loads(answer.read_text()))
 
 
 @long
