@@ -70,3 +70,12 @@ def test_variables_exist():
 def test_a_readme_lists_every_page(readme):
     linked = {ROOT / path for path, _ in links_of(readme)}
     assert set(ROOT.glob("docs/*.md")) - linked == set()
+
+
+def test_the_readmes_give_the_same_figures_and_commands():
+    def facts(page):
+        figures = re.findall(r"[\d.]+(?:x\b|%)", prose_of(page), re.ASCII)
+        lines = [line for block in blocks_of(page) for line in block.text.splitlines()]
+        return figures, [line.partition("#")[0].strip() for line in lines]
+
+    assert facts(ROOT / "README.zh.md") == facts(ROOT / "README.md")
