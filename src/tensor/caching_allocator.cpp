@@ -133,7 +133,8 @@ bool CachingAllocator::map_pages(const std::byte* data, int64_t bytes) {
 void CachingAllocator::unmap_idle_pages() {
   std::byte* start = range_->addresses().data();
   const int64_t size = range_->page_bytes();
-  for (const auto& [bytes, data] : free_) {
+  for (const auto& [touched, data] : free_) {
+    const int64_t bytes = blocks_.at(data).bytes;
     auto page = mapped_pages_.lower_bound(round_up(data - start, size) / size);
     while (page != mapped_pages_.end() && (*page + 1) * size <= data + bytes - start) {
       range_->unmap(start + *page * size);
