@@ -17,16 +17,21 @@ index_select log logical_and logical_not logical_or lt matmul max_pool2d maximum
 pow prod reshape round shape_as_tensor sin size_as_tensor slice sqrt sub sum tanh to topk where"""
 # The ops that those cannot express, at least for some arguments. Any other refusal is a failure.
 BEYOND_THEM = """adaptive_avg_pool2d adaptive_max_pool1d_with_indices
-adaptive_max_pool2d_with_indices affine_grid alpha_dropout angle as_strided avg_pool3d bernoulli
-bernoulli_ bincount bitwise_and bitwise_left_shift complex conj cosine_embedding_loss cross_entropy
-ctc_loss cummax cumprod dropout dropout1d embedding embedding_bag erfinv exponential_ fold
-gaussian_nll_loss grid_sample gru gumbel_softmax hinge_embedding_loss histc index_reduce interpolate
-lp_pool3d lstm margin_ranking_loss max_pool1d_with_indices max_pool2d_with_indices
-max_pool3d max_pool3d_with_indices median mode mse_loss multi_head_attention_forward
-multilabel_soft_margin_loss multinomial nanmedian normal normal_ one_hot poisson_nll_loss rand
-rand_like randint randn randn_like random_ randperm repeat_interleave rnn_relu rnn_tanh rrelu
-scaled_dot_product_attention scatter scatter_reduce soft_margin_loss sum_to_size tensor_split
-triplet_margin_loss uniform_ unique unique_consecutive var vdot view view_as_complex view_as_real"""
+adaptive_max_pool2d_with_indices affine_grid airy_ai alpha_dropout angle as_strided
+as_strided_scatter avg_pool3d bernoulli bernoulli_ bessel_j0 bessel_j1 bessel_y0 bessel_y1 bincount
+bitwise_and bitwise_left_shift cauchy_ combinations complex conj cosine_embedding_loss cross_entropy
+ctc_loss cummax cumprod digamma dropout dropout1d embedding embedding_bag entr erfinv exponential_
+fold fractional_max_pool frexp gaussian_nll_loss gcd grid_sample gru gumbel_softmax hash_tensor
+heaviside hinge_embedding_loss histc histogram histogram_edges i0 i0e i1 i1e igamma index_reduce
+interpolate ldexp lgamma logsumexp lp_pool3d lstm margin_ranking_loss max_pool1d_with_indices
+max_pool2d_with_indices max_pool3d max_pool3d_with_indices median mode modified_bessel_k0
+modified_bessel_k1 mse_loss multi_head_attention_forward multilabel_margin_loss
+multilabel_soft_margin_loss multinomial mvlgamma nanmedian ndtri nextafter nonzero_static normal
+normal_ one_hot orthogonal_polynomial poisson_nll_loss put rand rand_like randint randn randn_like
+random_ randperm renorm repeat_interleave rnn_relu rnn_tanh rrelu scaled_dot_product_attention
+scaled_modified_bessel_k0 scaled_modified_bessel_k1 scatter scatter_reduce segment_reduce
+soft_margin_loss spherical_bessel_j0 sum_to_size tensor_split triplet_margin_loss uniform_ unique
+unique_consecutive vander var vdot view view_as_complex view_as_real zeta"""
 # Cases that a model does not repeat, by a word of theirs.
 UNLIKE_A_MODEL = [
     "autograd.grad",  # a backward pass is not traced

@@ -197,6 +197,7 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"sinh", [](A a) { return (call("expm1", {a.x}) - call("expm1", {-a.x})) * 0.5; }},
     {"cosh", [](A a) { return (exp(a.x) + exp(-a.x)) * 0.5; }},
     {"erfc", [](A a) { return 1 - call("erf", {a.x}); }},
+    {"ndtr", [](A a) { return (1 + call("erf", {widened(a) / std::numbers::sqrt2})) / 2; }},
     {"deg2rad", [](A a) { return a.x * (std::numbers::pi / 180); }},
     {"rad2deg", [](A a) { return a.x * (180 / std::numbers::pi); }},
     {"logit",
@@ -220,6 +221,11 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"copysign",
      [](A a) { return with_sign_of(abs(widened(a)), converted(a["other"], a.result().dtype)); }},
     {"hypot", [](A a) { return call("sqrt", {a.x * a.x + a["other"] * a["other"]}); }},
+    {"logaddexp2",
+     [](A a) {
+       constexpr double kLn2 = std::numbers::ln2;
+       return call("logaddexp", {wide(a.x) * kLn2, wide(a["other"]) * kLn2}) / kLn2;
+     }},
     {"logaddexp",
      [](A a) {
        const Term gap = choose(call("eq", {a.x, a["other"]}), 0, abs(a.x - a["other"]));

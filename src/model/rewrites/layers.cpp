@@ -26,9 +26,11 @@ Term linear(A a) {
 }
 
 Term added_product(A a) {
-  Term product = scaled(matmul(argument(a, 1), argument(a, 2)), a["alpha"]);
+  // A product that overflows a half may be scaled back into range.
+  const auto term = [&](const Term& x) { return a["alpha"].equals(1) ? x : wide(x); };
+  Term product = scaled(matmul(term(argument(a, 1)), term(argument(a, 2))), a["alpha"]);
   if (a.node.name() == "addbmm") product = call("sum", {product, 0});
-  return a["beta"].equals(0) ? product : product + scaled(a.x, a["beta"]);
+  return a["beta"].equals(0) ? product : product + scaled(term(a.x), a["beta"]);
 }
 
 Term standardized(const Term& input, const Shape& dims, const Term& eps, bool centered = true) {

@@ -59,6 +59,7 @@ Term vector_norm(A a) {
 }
 
 Term logsumexp(A a) {
+  if (is_complex(a.x.dtype())) return {};
   const Term x = widened(a);
   const Term largest = call("amax", {x, reduced_dims(a), true});
   const Term shift = call("where", {call("isinf", {largest}), 0, largest});
