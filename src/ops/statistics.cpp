@@ -181,7 +181,9 @@ TRIVET_OP(renorm, "renorm(Tensor input, Scalar p, int dim, Scalar maxnorm) -> Te
   };
   const Tensor norms = vector_norm(wide, p.to_double(), others, /*keepdim=*/true);
   return type_as(
-      wide * pointwise("Renorm", kPromote, factor, norms, maxnorm.to_double()).evaluate(), input);
+             wide * pointwise("Renorm", kPromote, factor, norms, maxnorm.to_double()).evaluate(),
+             input)
+      .contiguous();
 }
 
 // Each row is a variable, and each column an observation.

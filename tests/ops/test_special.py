@@ -60,6 +60,17 @@ def test_function_of_one_argument(name, dtype):
 
 
 @DTYPES
+def test_trigamma(dtype):
+    points = POSITIVE[::3].astype(dtype)
+    assert_accurate(lambda x: x.polygamma(1), lambda x: mp.psi(1, x), points)
+
+    def slope_of_digamma(x):
+        return trivet.autograd.grad(x.requires_grad_().digamma().sum(), x)[0]
+
+    assert_accurate(slope_of_digamma, lambda x: mp.psi(1, x), points)
+
+
+@DTYPES
 def test_zeta(dtype):
     s, q = (x.ravel().astype(dtype) for x in np.meshgrid([1.1, 2, 3.5, 9], [0.01, 1, 7.5, 300]))
     assert_accurate(trivet.special.zeta, mp.zeta, s, q)
