@@ -180,10 +180,9 @@ TRIVET_OP(renorm, "renorm(Tensor input, Scalar p, int dim, Scalar maxnorm) -> Te
     return fn::select(norm > most, most / (norm + 1e-7), 1);
   };
   const Tensor norms = vector_norm(wide, p.to_double(), others, /*keepdim=*/true);
-  return type_as(
-             wide * pointwise("Renorm", kPromote, factor, norms, maxnorm.to_double()).evaluate(),
-             input)
-      .contiguous();
+  const Tensor factors =
+      pointwise("Renorm", kPromote, factor, norms, maxnorm.to_double()).evaluate();
+  return contiguous(type_as(wide * factors, input));
 }
 
 // Each row is a variable, and each column an observation.

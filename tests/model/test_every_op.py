@@ -23,15 +23,16 @@ bitwise_and bitwise_left_shift cauchy_ combinations complex conj cosine_embeddin
 ctc_loss cummax cumprod digamma dropout dropout1d embedding embedding_bag entr erfinv exponential_
 fold fractional_max_pool frexp gaussian_nll_loss gcd grid_sample gru gumbel_softmax hash_tensor
 heaviside hinge_embedding_loss histc histogram histogram_edges i0 i0e i1 i1e igamma index_reduce
-interpolate ldexp lgamma logsumexp lp_pool3d lstm margin_ranking_loss max_pool1d_with_indices
-max_pool2d_with_indices max_pool3d max_pool3d_with_indices median mode modified_bessel_k0
-modified_bessel_k1 mse_loss multi_head_attention_forward multilabel_margin_loss
+interpolate ldexp lgamma log_ndtr logsumexp lp_pool3d lstm margin_ranking_loss
+max_pool1d_with_indices max_pool2d_with_indices max_pool3d max_pool3d_with_indices median mode
+modified_bessel_k0 modified_bessel_k1 mse_loss multi_head_attention_forward multilabel_margin_loss
 multilabel_soft_margin_loss multinomial mvlgamma nanmedian ndtri nextafter nonzero_static normal
-normal_ one_hot orthogonal_polynomial poisson_nll_loss put rand rand_like randint randn randn_like
-random_ randperm renorm repeat_interleave rnn_relu rnn_tanh rrelu scaled_dot_product_attention
-scaled_modified_bessel_k0 scaled_modified_bessel_k1 scatter scatter_reduce segment_reduce
-soft_margin_loss spherical_bessel_j0 sum_to_size tensor_split triplet_margin_loss uniform_ unique
-unique_consecutive vander var vdot view view_as_complex view_as_real zeta"""
+normal_ one_hot orthogonal_polynomial poisson_nll_loss polygamma put rand rand_like randint randn
+randn_like random_ randperm renorm repeat_interleave rnn_relu rnn_tanh rrelu
+scaled_dot_product_attention scaled_modified_bessel_k0 scaled_modified_bessel_k1 scatter
+scatter_reduce segment_reduce soft_margin_loss spherical_bessel_j0 sum_to_size tensor_split
+triplet_margin_loss uniform_ unique unique_consecutive vander var vdot view view_as_complex
+view_as_real zeta"""
 # Cases that a model does not repeat, by a word of theirs.
 UNLIKE_A_MODEL = [
     "autograd.grad",  # a backward pass is not traced

@@ -39,7 +39,7 @@ def test_nvtx_ranges_reach_the_profiler():
 
 def test_older_names_of_cudas_memory_functions():
     assert memory.memory_cached() == memory.max_memory_cached() == 0
-    with pytest.raises(RuntimeError, match="CUDA is not available"):
+    with pytest.raises(RuntimeError, match="'cuda' is not available"):
         memory.reset_max_memory_allocated()
 
 

@@ -224,7 +224,7 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"logaddexp2",
      [](A a) {
        constexpr double kLn2 = std::numbers::ln2;
-       return call("logaddexp", {wide(a.x) * kLn2, wide(a["other"]) * kLn2}) / kLn2;
+       return call("logaddexp", {a.x * kLn2, a["other"] * kLn2}) / kLn2;
      }},
     {"logaddexp",
      [](A a) {

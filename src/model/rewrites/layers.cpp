@@ -27,7 +27,9 @@ Term linear(A a) {
 
 Term added_product(A a) {
   // A product that overflows a half may be scaled back into range.
-  const auto term = [&](const Term& x) { return a["alpha"].equals(1) ? x : wide(x); };
+  const auto term = [&](const Term& x) {
+    return is_half(x.dtype()) && !a["alpha"].equals(1) ? wide(x) : x;
+  };
   Term product = scaled(matmul(term(argument(a, 1)), term(argument(a, 2))), a["alpha"]);
   if (a.node.name() == "addbmm") product = call("sum", {product, 0});
   return a["beta"].equals(0) ? product : product + scaled(term(a.x), a["beta"]);

@@ -257,6 +257,8 @@ def shift_bias(module, state, prefix, *_):
 @pytest.mark.parametrize(("source", "inputs", "random"), HOOKED)
 def test_hooks_pass_through_pickles(source, inputs, random, writer, reader):
     layers = {writer: build(writer, source)}
+    if writer is torch and "remove_spectral_norm" in source:
+        layers[torch]._load_state_dict_pre_hooks.clear()  # PyTorch leaves one that fails its loads
     layers[writer].register_load_state_dict_pre_hook(shift_bias)
     layers[reader] = through_file(layers[writer], writer, reader)
     for layer in layers.values():

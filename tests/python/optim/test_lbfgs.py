@@ -54,7 +54,11 @@ def minimize(optimizer, function, steps):
         {"lr": 0.1, "tolerance_grad": 0.5, "max_iter": 6},
         {**WOLFE, "max_iter": 8},
         {**WOLFE, "lr": 50, "max_iter": 4, "max_eval": 30},
-        {**WOLFE, "lr": 1e-3, "max_iter": 3},
+        {
+            **WOLFE,
+            "lr": 0.05,
+            "max_iter": 3,
+        },  # any shorter, and rounding decides how far it extends
         {**WOLFE, "tolerance_change": 1e-2},
     ],
     ids=str,
