@@ -250,7 +250,7 @@ class ProgramTest : public ProductTest {
 };
 
 TEST_F(ProgramTest, Maps) {
-  const Formula formula([](Value a, Value b, Value c) {
+  const Formula formula = formula_of([](Value a, Value b, Value c) {
     const Value sum = fn::mul_add(a, b, c);
     return trivet::Values{sum, fn::sqrt(sum * sum) + fn::fmod(b, 2), a, 5, sum};
   });
@@ -281,7 +281,7 @@ TEST_F(ProgramTest, Maps) {
 }
 
 TEST_F(ProgramTest, SumsOverEachDim) {
-  const Formula formula([](Value a, Value b) { return trivet::Values{a, a * b}; });
+  const Formula formula = formula_of([](Value a, Value b) { return trivet::Values{a, a * b}; });
   for (int i = 0; i < 60 && !HasFailure(); ++i) {
     Shape sizes = any_sizes();
     sizes[1] *= one_of({1, 8});
@@ -307,7 +307,8 @@ TEST_F(ProgramTest, SumsOverEachDim) {
 }
 
 TEST_F(ProgramTest, MapsOfBools) {
-  const Formula formula([](Value a, Value b, Value c) { return fn::select(a, b, !c); });
+  const Formula formula =
+      formula_of([](Value a, Value b, Value c) { return fn::select(a, b, !c); });
   for (int i = 0; i < 20 && !HasFailure(); ++i) {
     Shape sizes = any_sizes();
     sizes[1] *= 4;
