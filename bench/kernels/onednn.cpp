@@ -69,7 +69,7 @@ dnnl::primitive_desc describe(const ConvolutionCall& call, algorithm method, Lay
                              dims_of(call.window.stride),
                              padding,
                              padding};
-  const auto forward = describe<dnnl::convolution_forward>(
+  auto forward = describe<dnnl::convolution_forward>(
       std::tuple_cat(std::tuple(dnnl::prop_kind::forward_training), arguments));
   if (!forward || call.target == Target::kOutput) return forward;
   if (call.target == Target::kInput) {

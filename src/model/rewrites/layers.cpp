@@ -18,7 +18,9 @@ Term scaled(const Term& x, const Term& factor) {
   if (factor.equals(1)) return x;
   return x * (is_inexact(x.dtype()) ? factor : converted(factor, x.dtype()));
 }
-Term wide(const Term& x) { return converted(x, compute_dtype(x.dtype())); }
+Term wide(const Term& x) {
+  return is_complex(x.dtype()) ? x : converted(x, compute_dtype(x.dtype()));
+}
 
 Term linear(A a) {
   const Term product = matmul(a.x, call("t", {a["weight"]}));
@@ -27,9 +29,7 @@ Term linear(A a) {
 
 Term added_product(A a) {
   // A product that overflows a half may be scaled back into range.
-  const auto term = [&](const Term& x) {
-    return is_half(x.dtype()) && !a["alpha"].equals(1) ? wide(x) : x;
-  };
+  const auto term = [&](const Term& x) { return a["alpha"].equals(1) ? x : wide(x); };
   Term product = scaled(matmul(term(argument(a, 1)), term(argument(a, 2))), a["alpha"]);
   if (a.node.name() == "addbmm") product = call("sum", {product, 0});
   return a["beta"].equals(0) ? product : product + scaled(term(a.x), a["beta"]);

@@ -220,8 +220,8 @@ TEST_F(TileLoopTest, Integers) {
 }
 
 TEST_F(TileLoopTest, TanhAndLogAtManyPoints) {
-  std::vector<float> values;
-  for (int i = 0; i < 400; ++i) values.push_back(1e-3F * std::pow(1.025F, static_cast<float>(i)));
+  std::vector<float> values(400);
+  for (int i = 0; i < 400; ++i) values[i] = 1e-3F * std::pow(1.025F, static_cast<float>(i));
   const Definition<double> tanh{kTanh, [](double a, double, double) { return std::tanh(a); }, 3};
   const Definition<double> log{kLog, [](double a, double, double) { return std::log(a); }, 2};
   on_every_target([&] { check_loops<float, double>({tanh, log}, values); });

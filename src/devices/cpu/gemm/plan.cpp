@@ -178,11 +178,10 @@ void balance(Plan& plan, const Machine& machine) {
         packs_again ? plan.rows.block >= 2 * kRowsThatPayForPacking : can_cut_rows;
     // Workers that divide the rows each read all of `b`, and otherwise each read all of `a`.
     const bool prefers_rows = plan.rows.size >= plan.columns.size;
-    if (rows_are_cheap && (prefers_rows || !can_cut_columns)) {
-      plan.rows = Cut(plan.rows.size, ++row_parts, plan.row_unit());
-    } else if (can_cut_columns && !(is_even && plan.packs_a)) {
+    const bool rows_come_first = rows_are_cheap && (prefers_rows || !can_cut_columns);
+    if (!rows_come_first && can_cut_columns && !(is_even && plan.packs_a)) {
       plan.columns = Cut(plan.columns.size, ++column_parts, machine.panel_width);
-    } else if (can_cut_rows && !is_even) {
+    } else if (rows_come_first || (can_cut_rows && !is_even)) {
       plan.rows = Cut(plan.rows.size, ++row_parts, plan.row_unit());
     } else {
       return;
