@@ -31,7 +31,7 @@ nb::object find_or_add(const Hooks& present, const Add& add) {
       return nb::borrow(found->hooks.get());
     }
   }
-  nb::object hooks = nb::module_::import_("collections").attr("OrderedDict")();
+  nb::object hooks = import_module("collections").attr("OrderedDict")();
   add(Ref<Dict>::make(hooks));
   return hooks;
 }

@@ -151,6 +151,19 @@ nb::object call_back(nb::handle function, List<PyObject*> arguments) {
   return checked(result);
 }
 
+nb::object import_module(const char* name) {
+  PyObject* module = nullptr;
+  parking_at_exit([&] { module = PyImport_ImportModule(name); });
+  return checked(module);
+}
+
+void park_threads_that_end_in_bindings() {
+  nb::register_exception_translator([](const std::exception_ptr& exception, void* /*payload*/) {
+    if (!exception) park();
+    std::rethrow_exception(exception);
+  });
+}
+
 const char* class_of(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
 
 PyTypeObject* make_type(const char* name, size_t size, unsigned flags, List<PyType_Slot> slots,

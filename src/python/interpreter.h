@@ -45,6 +45,12 @@ inline nb::object checked(PyObject* result) {
 
 // Calls the user's code from inside the library.
 nb::object call_back(nb::handle function, List<PyObject*> arguments);
+// For use during a call: a first import runs Python, during which the interpreter may finalize.
+nb::object import_module(const char* name);
+
+// nanobind takes the unwinding of a daemon thread at exit for an exception, and hands translators a
+// null one. Call this after every other translator is registered, so that it comes first.
+void park_threads_that_end_in_bindings();
 
 // Never freed, so it can be compared by address.
 inline PyObject* interned(const char* text) { return PyUnicode_InternFromString(text); }

@@ -1,5 +1,7 @@
 #include "python/module.h"
 
+#include "python/interpreter.h"
+
 #include "python/accelerators.h"
 #include "python/checker.h"
 #include "python/diagnostics.h"
@@ -20,4 +22,5 @@ NB_MODULE(_C, module) {
         bind_source_lines, bind_checker,   bind_diagnostics}) {
     bind(module);
   }
+  park_threads_that_end_in_bindings();
 }

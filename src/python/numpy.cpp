@@ -114,7 +114,7 @@ nb::object to_array(const Tensor& tensor) {
   TRIVET_CHECK_TYPE(tensor.dtype() != DType::kBFloat16,
                     "NumPy has no bfloat16; use Tensor.float() first");
   if (is_tracing()) trace_reading(tensor, "numpy()");
-  const nb::object array_class = nb::module_::import_("numpy").attr("ndarray");
+  const nb::object array_class = import_module("numpy").attr("ndarray");
   const char* dtype = info(tensor.dtype()).name;
   if (tensor.numel() == 0) return array_class(to_tuple(tensor.sizes()), dtype);
   const int64_t element_size = size_of(tensor.dtype());

@@ -48,7 +48,7 @@ PyObject* represent(PyObject* self) {
 }
 
 PyObject* numel(PyObject* self, PyObject* /*unused*/) {
-  return guarded([&] { return nb::module_::import_("math").attr("prod")(nb::handle(self)); });
+  return guarded([&] { return import_module("math").attr("prod")(nb::handle(self)); });
 }
 
 PyObject* reduce(PyObject* self, PyObject* /*unused*/) {

@@ -155,7 +155,7 @@ std::string text_of(const SourceLine& line) {
   if (Py_IsInitialized() == 0 || PyGILState_Check() == 0) return {};
   try {
     const nb::object file = checked(PyUnicode_DecodeFSDefault(line.file));
-    const nb::object text = nb::module_::import_("linecache").attr("getline")(file, line.line);
+    const nb::object text = import_module("linecache").attr("getline")(file, line.line);
     return encoded(text.attr("strip")());
   } catch (const nb::python_error&) {
     return {};

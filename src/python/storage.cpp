@@ -98,7 +98,7 @@ nb::object share_storage(StorageHandle self) {
 }
 
 nb::object from_file(const nb::args& positional, const nb::kwargs& keywords) {
-  return nb::module_::import_("trivet.storage").attr("_map_file")(*positional, **keywords);
+  return import_module("trivet.storage").attr("_map_file")(*positional, **keywords);
 }
 
 uintptr_t address_of(const Ref<Storage>& storage, int64_t offset) {

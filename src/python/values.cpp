@@ -174,7 +174,7 @@ void bind_generator(nb::module_& module) {
       .def("manual_seed", seed_generator, nb::arg("seed"))
       .def("seed",
            [](nb::handle self) {
-             const nb::object source = nb::module_::import_("random").attr("SystemRandom")();
+             const nb::object source = import_module("random").attr("SystemRandom")();
              nb::object seed = source.attr("getrandbits")(64);
              self.attr("manual_seed")(seed);
              return seed;

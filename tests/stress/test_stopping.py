@@ -19,6 +19,7 @@ STEPS = {
     "in a kernel": "(x @ x)[0, 0].item()",
     "in a hook": "y = x[0] * 2; y.register_hook(lambda g: time.sleep(0.01)); y.sum().backward()",
     "in a conversion": "torch.conv2d(x.data[None], torch.ones(8, 1, 1, 1)).numpy()",
+    "in an import": "sys.modules['numpy'] = Slow('numpy'); started.set(); x.data.numpy()",
 }
 
 
@@ -28,6 +29,10 @@ def test_the_exit_is_clean_with_daemon_threads_at_work(step, mode):
         class Lingering:
             def __del__(self, sleep=time.sleep):
                 sleep(0.1)  # the threads ask for the GIL while the interpreter finalizes
+        class Slow(type(sys)):
+            def __getattr__(self, name):
+                while True:
+                    time.sleep(0.001)
         @{"torch.compile" if mode == "graph" else "torch.compiler.disable"}
         def work():
             x = torch.ones(200, 200, requires_grad=True)
