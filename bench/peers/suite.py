@@ -24,6 +24,7 @@ OTHERS = [
     for job in ("train", "infer")
 ]
 NAMES = [*TARGETS, *AT_BATCH_1, *OTHERS, "generate:infer"]
+TOO_SLOW_FOR_MINDSPORE = "resnet50-224:train"  # its two steps to warm up take over eight minutes
 IMAGE_MODELS = {"resnet50-224", "resnet50-32", "mobilenet-v2", "unet", "vit"}
 
 TITLES = {
@@ -52,7 +53,7 @@ def contenders_of(name: str) -> list[str]:
     contenders = [*OWN, *TORCH_EAGER[:layouts]]
     if name in TARGETS:
         contenders += [*TUNED[:layouts], "compile"]
-    if name in TARGETS or name in AT_BATCH_1:
+    if (name in TARGETS or name in AT_BATCH_1) and name != TOO_SLOW_FOR_MINDSPORE:
         contenders += ["mindspore"] if job == "train" else RUNTIMES
     return contenders
 
