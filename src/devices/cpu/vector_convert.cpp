@@ -106,12 +106,14 @@ struct Lines {
 template <class Word, int64_t kSide>
 HWY_INLINE void transpose_square(Lines<Word> from, Lines<Word> to) {
   const hn::CappedTag<Word, kSide> d;
-  std::array<hn::Vec<decltype(d)>, kSide> lines;
+  hn::Vec<decltype(d)> lines[kSide];
 #pragma GCC unroll 16
   for (int64_t i = 0; i < kSide; ++i) lines[i] = hn::LoadU(d, from.at(i));
 #pragma GCC unroll 4
   for (int64_t bit = 1; bit < kSide; bit *= 2) {
-    const auto before = lines;
+    hn::Vec<decltype(d)> before[kSide];
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < kSide; ++i) before[i] = lines[i];
 #pragma GCC unroll 8
     for (int64_t i = 0; i < kSide / 2; ++i) {
       lines[i] = hn::ConcatEven(d, before[2 * i + 1], before[2 * i]);
@@ -145,7 +147,7 @@ bool transpose_colours(Lines<Word> from, Lines<Word> to, int64_t lines, int64_t 
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(d));
   if (words == 3 && from.stride == 3 && lines >= kLanes) {
     cover(lines, kLanes, [&](int64_t pixel) HWY_ATTR {
-      std::array<hn::Vec<decltype(d)>, 3> colours;
+      hn::Vec<decltype(d)> colours[3];
       hn::LoadInterleaved3(d, from.at(pixel), colours[0], colours[1], colours[2]);
       for (int64_t i = 0; i < 3; ++i) hn::StoreU(colours[i], d, to.at(i, pixel));
     });

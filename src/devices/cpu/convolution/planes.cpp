@@ -29,8 +29,8 @@ void weigh_taps(const float* source, List<int64_t> distances, const float* weigh
   constexpr int64_t kVectors = 8;
   const Tag<float> d;
   for (int64_t first = 0; first < length; first += kVectors * kLanes<float>) {
-    std::array<Vector<float>, kVectors> sums;
-    sums.fill(hn::Set(d, bias));
+    Vector<float> sums[kVectors];  // std::array cannot construct NEON's vectors
+    for (Vector<float>& sum : sums) sum = hn::Set(d, bias);
     for (size_t tap = 0; tap < distances.size(); ++tap) {
       const Vector<float> weight = hn::Set(d, weights[tap]);
       const float* values = source + first + distances[tap];

@@ -127,7 +127,7 @@ HWY_INLINE typename F::Total fold_run(const typename F::Value* values, int64_t c
   auto folded = hn::Set(Tag<typename F::Lane>(), F::identity());
   int64_t i = 0;
   if (count >= kStep) {
-    std::array<typename F::V, kChains> chains;
+    typename F::V chains[kChains];
     for (int64_t c = 0; c < kChains; ++c) chains[c] = F::load(values + c * F::kWidth);
     for (i = kStep; i + kStep <= count; i += kStep) {
       for (int64_t c = 0; c < kChains; ++c) {
@@ -171,7 +171,7 @@ struct Band {
   template <int64_t kVectors>
   HWY_INLINE int64_t fold_strips(int64_t column) const {
     for (; column + kVectors * F::kWidth <= columns; column += kVectors * F::kWidth) {
-      std::array<typename F::V, kVectors> folded;
+      typename F::V folded[kVectors];
       const auto* strip = values + column;
       for (int64_t i = 0; i < kVectors; ++i) folded[i] = F::load(strip + i * F::kWidth);
       for (int64_t row = 1; row < rows; ++row) {
