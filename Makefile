@@ -91,15 +91,16 @@ test-opencl: build ## On the first OpenCL device, or PoCL: the kernels, every op
 	  PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/ops --device opencl --mode $$mode || exit; \
 	done
 
-# The emulator cannot start another Arm program, which a death test would.
+# The emulator cannot start another Arm program, which a death test would, and it aborts when a
+# forked child starts a thread.
 test-aarch64: ## Cross-compile the core library for 64-bit Arm, and run its tests under qemu
 	@$(SETUP) aarch64 build
 	cmake -S . -B build/aarch64 -G Ninja --log-level=WARNING --toolchain cmake/aarch64.cmake \
 	  -DCMAKE_FIND_ROOT_PATH="$(CACHE)/aarch64" -DPython_EXECUTABLE="$(VENV)/bin/python" \
 	  -DTRIVET_PYTHON=OFF -DTRIVET_TESTS=ON -DTRIVET_OPTIMIZATION=-O0
 	cmake --build build/aarch64 --parallel $(JOBS)
-	GTEST_FILTER='-*DeathTest.*:Simulator.KeepsTheHostOutOfItsMemory' \
-	  ctest --test-dir build/aarch64 --output-on-failure --no-tests=error
+	GTEST_FILTER='-*DeathTest.*:Simulator.KeepsTheHostOutOfItsMemory:ThreadPool.AForkedChild*' \
+	  ctest --test-dir build/aarch64 --output-on-failure --no-tests=error -R trivet_tests
 
 sanitize: build ## Run the C++ and the property tests under ASan with UBSan, and TSan (SANITIZERS=thread: one)
 	@$(SETUP) test
