@@ -20,11 +20,20 @@ _VARIABLES = (
 )
 
 
+# The descriptor of a file in which a rank under `mpirun` keeps a byte while it is in the job.
+MEMBERSHIP_VARIABLE = "_TRIVET_MEMBERSHIP_FD"
+
+
 def number_in(variable: str, default: int = -1) -> int:
     text = os.environ.get(variable, "").strip()
     if text and not text.isdecimal():
         raise ValueError(f"the variable {variable} must be a whole number, got {text!r}")
     return int(text) if text else default
+
+
+def note_membership(is_member: bool) -> None:
+    if (descriptor := number_in(MEMBERSHIP_VARIABLE)) >= 0:
+        os.ftruncate(descriptor, int(is_member))
 
 
 def _slurm_local_size() -> int:
@@ -42,6 +51,12 @@ def place() -> Place | None:
             neighbors = number_in(local_size, _slurm_local_size())
             return Place(number_in(rank), number_in(size), on_host, neighbors)
     return None
+
+
+def is_srun() -> bool:
+    """Whether Slurm itself has started this rank, and not an `mpirun` in one of its steps."""
+    started_by_mpirun = {"MPI_LOCALRANKID", "OMPI_COMM_WORLD_RANK"} & os.environ.keys()
+    return "SLURM_STEP_NUM_TASKS" in os.environ and not started_by_mpirun
 
 
 def slurm_meeting_point() -> dict[str, str]:

@@ -86,9 +86,10 @@ def _hold_signals() -> None:
 
 
 def _report(rank: int, count: int, code: int) -> int:
-    """Returns the status that a shell would give."""
-    os.write(2, f"trivet: rank {rank} of {count} {describe_exit(code)}\n".encode())
-    return code if code > 0 else 128 - code
+    """Returns the status that a shell would give, but never that of a success."""
+    end = describe_exit(code) if code else "exited without leaving the job, as os._exit does"
+    os.write(2, f"trivet: rank {rank} of {count} {end}\n".encode())
+    return max(code, 1) if code >= 0 else 128 - code
 
 
 class _Job:
@@ -163,15 +164,18 @@ def run_ranks(count: int, become_rank: BecomeRank) -> NoReturn:
 
 
 def run_launched_rank(place: _launchers.Place, become_rank: BecomeRank) -> NoReturn:
-    """MPICH's `mpirun` does not name a rank that has died, and lets the others wait forever for one
-    that has failed before starting MPI. So there, this process stays to do both."""
+    """MPICH's `mpirun` does not name a rank that has died, lets the others wait forever for one
+    that has failed before starting MPI, and reports a success when it kills them for one that has
+    exited without ending MPI. So there, this process stays to watch the rank."""
     variables = _variables_under_a_launcher(place)
     if place.size == 1 or not {"MPI_LOCALRANKID", "PMI_FD"} <= os.environ.keys():
         become_rank(variables)
     _hold_signals()  # `mpirun` sends them to the whole process group
+    membership = os.memfd_create("membership", flags=0)
+    variables[_launchers.MEMBERSHIP_VARIABLE] = str(membership)
     process = _fork(lambda: become_rank(variables))
     code = os.waitstatus_to_exitcode(os.waitpid(process, 0)[1])
-    if code == 0:
+    if code == 0 and os.fstat(membership).st_size == 0:
         os._exit(0)
     status = _report(place.rank, place.size, code)
     with contextlib.suppress(OSError):  # it is closed if MPI has ended

@@ -78,15 +78,23 @@ def _exit_after(seconds: float, last_words: Callable[[], Any]) -> threading.Time
     return timer
 
 
+def _relies_on_the_launcher(library: str) -> bool:
+    """A plain MPICH does better without `srun --mpi=pmi2`, under which it often fails to start,
+    and waits forever for a rank that has died."""
+    if "Open MPI" in library:
+        return "PMI_RANK" not in os.environ
+    is_plain = library.startswith("MPICH") and "--with-pmi" not in library
+    return "PMI_RANK" in os.environ and not (is_plain and _launchers.is_srun())
+
+
 def _start_mpi(
     mpi: Any, rank: int, size: int, seconds: float, meet: Callable[[], Rendezvous]
 ) -> Rendezvous | None:
     """Through the launcher, if that is this MPI's. Otherwise the ranks `meet` by themselves."""
     if mpi.Is_initialized():
         return None
-    is_open_mpi = "Open MPI" in mpi.Get_library_version()
-    place = _launchers.place()
-    if place and place[:2] == (rank, size) and is_open_mpi != ("PMI_RANK" in os.environ):
+    library, place = mpi.Get_library_version(), _launchers.place()
+    if place and place[:2] == (rank, size) and _relies_on_the_launcher(library):
 
         def give_up() -> None:
             _unlink_shared_memory()
@@ -99,8 +107,9 @@ def _start_mpi(
                 _initialize(mpi)
         finally:
             timer.cancel()
+        _launchers.note_membership(True)
         return None
-    if is_open_mpi:
+    if "Open MPI" in library:
         raise DistError("mpi4py has found Open MPI, whose ranks must be started by mpirun or srun")
     rendezvous = meet()
     pmi = {"PMI_FD": rendezvous.pmi.fileno(), "PMI_RANK": rank, "PMI_SIZE": size}
@@ -223,6 +232,7 @@ class World:
             self.mpi.COMM_WORLD.Abort(1)
         elif self._owns_mpi:
             self.mpi.Finalize()
+            _launchers.note_membership(False)
 
 
 _world: World | None = None

@@ -65,12 +65,15 @@ def test_under_mpirun_on_two_hosts(tmp_path):
     assert received > 2_400_000  # the largest tensor
 
 
-def test_with_the_variables_of_srun():
+@pytest.mark.parametrize("plugin", ["none", "pmi2"])
+def test_with_the_variables_of_srun(plugin):
     port = str(ranks.free_port())
 
     def start(rank, _):
         step = {"SLURM_PROCID": str(rank), "SLURM_LOCALID": str(rank), "SLURM_STEP_NUM_TASKS": "2"}
         step |= {"SLURM_STEP_NODELIST": "localhost", "MASTER_PORT": port}
+        if plugin == "pmi2":  # nothing answers there, and the ranks must not ask
+            step |= {"PMI_RANK": str(rank), "PMI_SIZE": "2", "PMI_FD": "999"}
         return launcher.command("run", COLLECTIVES, "env://", env=step)
 
     check_all_done(ranks.side_by_side(start, 2))

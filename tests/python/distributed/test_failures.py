@@ -107,10 +107,11 @@ torch.distributed.init_process_group("mpi", timeout=datetime.timedelta(seconds={
         (failing("1 / 0"), "rank 1 of 2 raised ZeroDivisionError"),
         (failing("os.kill(os.getpid(), 9)"), "rank 1 of 2 was killed by SIGKILL"),
         (f"{HEADER}sys.exit(3) if rank else dist.barrier()", "rank 1 ended without taking part"),
+        (failing("os._exit(0)"), "rank 1 of 2 exited without leaving the job"),
         (BEFORE_JOINING.format("1 / 0", 900), "rank 1 of 2 ended with exit code 1"),
         (BEFORE_JOINING.format("sys.exit()", 1), "not all 2 ranks joined in 1 s"),
     ],
-    ids=["raises", "is killed", "exits", "raises before joining", "never joins"],
+    ids=["raises", "is killed", "exits", "vanishes", "raises before joining", "never joins"],
 )
 def test_a_failure_under_mpirun(tmp_path, source, message):
     run = ranks.under_mpirun(2, "-c", source, cwd=tmp_path)
