@@ -49,7 +49,7 @@ void CachingAllocator::free(void* data, int64_t /*bytes*/) noexcept {
   if (const auto next = std::next(block); next != blocks_.end()) merge_backward(next);
   block = merge_backward(block);
   list_as_free(block);
-  if (range_ != nullptr) return;
+  if (range_ != nullptr || keeps_large_segments()) return;
   if (block->second.bytes > kLargestIdleSegment && is_whole_segment(block)) release(block);
 }
 

@@ -70,6 +70,8 @@ class CachingAllocator : public Allocator {
   // Null if the system refuses.
   virtual std::byte* reserve_segment(int64_t bytes) = 0;
   virtual void release_segment(std::byte* data, int64_t bytes) noexcept = 0;
+  // If not, a very large one is released as soon as it is idle.
+  virtual bool keeps_large_segments() const { return false; }
 
  private:
   struct Block {
