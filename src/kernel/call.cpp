@@ -5,6 +5,9 @@
 namespace trivet {
 namespace {
 
+template <class Kind, class... Kinds>
+concept OneOf = (std::same_as<Kind, Kinds> || ...);
+
 class Collector {
  public:
   explicit Collector(CallOperands& found) : found_(found) {}
@@ -49,10 +52,10 @@ class Collector {
     read_or_write(call.output, !call.gradient);
     read_or_write(call.indices, !call.gradient);
   }
-  void operator()(NormCall& call) {
+  void operator()(OneOf<NormCall, BatchNormCall> auto& call) {
     read(call.input, call.weight, call.bias).write(call.output, call.mean, call.inverse_std);
   }
-  void operator()(NormGradientCall& call) {
+  void operator()(OneOf<NormGradientCall, BatchNormGradientCall> auto& call) {
     read(call.output_gradient, call.input, call.weight, call.mean, call.inverse_std);
     write(call.input_gradient, call.weight_gradient, call.bias_gradient);
   }
@@ -129,10 +132,10 @@ double multiply_adds(const Call& call) {
 }
 
 const char* kind_name(const Call& call) {
-  static constexpr auto kNames =
-      std::to_array({"map", "reduce", "arg-reduce", "scan", "gather", "scatter", "sort", "matmul",
-                     "concat", "convolution", "pool", "norm", "norm gradient", "softmax",
-                     "softmax gradient", "attention", "attention gradient"});
+  static constexpr auto kNames = std::to_array(
+      {"map", "reduce", "arg-reduce", "scan", "gather", "scatter", "sort", "matmul", "concat",
+       "convolution", "pool", "norm", "norm gradient", "softmax", "softmax gradient", "attention",
+       "attention gradient", "batch norm", "batch norm gradient"});
   static_assert(kNames.size() == std::variant_size_v<Call>);
   return kNames[call.index()];
 }

@@ -245,9 +245,34 @@ struct AttentionGradientCall {
   Operand value_gradient;
 };
 
-using Call =
-    std::variant<MapCall, ReduceCall, ArgReduceCall, ScanCall, GatherCall, ScatterCall, SortCall,
-                 MatmulCall, ConcatCall, ConvolutionCall, PoolCall, NormCall, NormGradientCall,
-                 SoftmaxCall, SoftmaxGradientCall, AttentionCall, AttentionGradientCall>;
+// Normalizes each channel of input [n, c, ...] by its statistics over all the other dims, then
+// scales and shifts by the optional weight and bias. Those and the statistics, which it writes in
+// the compute dtype, are [1, c, 1, ...]. Ops submit it only where Device::prefers_batch_norm_calls.
+struct BatchNormCall {
+  Operand input;
+  Operand weight;
+  Operand bias;
+  double epsilon;
+  Operand output;
+  Operand mean;
+  Operand inverse_std;
+};
+
+// The weight and the input's gradient are optional. The other two are like the statistics.
+struct BatchNormGradientCall {
+  Operand output_gradient;
+  Operand input;
+  Operand weight;
+  Operand mean;
+  Operand inverse_std;
+  Operand input_gradient;
+  Operand weight_gradient;
+  Operand bias_gradient;
+};
+
+using Call = std::variant<MapCall, ReduceCall, ArgReduceCall, ScanCall, GatherCall, ScatterCall,
+                          SortCall, MatmulCall, ConcatCall, ConvolutionCall, PoolCall, NormCall,
+                          NormGradientCall, SoftmaxCall, SoftmaxGradientCall, AttentionCall,
+                          AttentionGradientCall, BatchNormCall, BatchNormGradientCall>;
 
 }  // namespace trivet

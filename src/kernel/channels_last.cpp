@@ -84,6 +84,10 @@ void choose_tags(const Call& call, const CallOperands& operands) {
     if (convolution->target != ConvolutionCall::Target::kWeight) tag_image(*operands.outputs[0]);
     return;
   }
+  if (std::holds_alternative<BatchNormCall>(call) ||
+      std::holds_alternative<BatchNormGradientCall>(call)) {
+    return tag_image(*operands.outputs[0]);
+  }
   for (const Operand* input : operands.inputs) {
     if (!input->storage->tag()) continue;
     for (const Operand* output : operands.outputs) {

@@ -10,8 +10,8 @@
 
 namespace trivet {
 
-// Tags the new storages that a convolution writes whole, and those that a map or a pool writes
-// whole from a tagged input.
+// Tags the new storages that a convolution or a batch norm call writes whole, and those that a map
+// or a pool writes whole from a tagged input.
 void choose_tags(const Call& call, const CallOperands& operands);
 
 // Points each operand at where its elements physically are, and dispatches the call. A read that

@@ -87,6 +87,9 @@ class Device {
   virtual bool checks_indices() const { return false; }
   // Whether images should be kept channels-last behind the strides that programs see.
   virtual bool prefers_channels_last() const { return false; }
+  // Whether batch norm in training should come as one call in each direction. Otherwise it comes as
+  // reductions and maps, which graph mode fuses with their neighbours.
+  virtual bool prefers_batch_norm_calls() const { return false; }
   // Whether its matmul and convolution run an Epilogue.
   virtual bool takes_epilogues() const { return false; }
 };

@@ -9,6 +9,7 @@
 #include "kernel/checker/checker.h"
 #include "kernel/device_timing.h"
 #include "kernel/legalizer/legalizer.h"
+#include "kernel/lowering/lowering.h"
 #include "tensor/modes.h"
 
 namespace trivet {
@@ -98,6 +99,11 @@ void dispatch(Call&& call, const CallOperands& operands) {
 void run_now(const Call& call, const CallOperands& operands, bool interruptible) {
   const auto run = [&] { run_on_device(call, operands, interruptible); };
   checker::is_on ? checker::check_call(call, run) : run();
+}
+
+void run_lowering_now(const Call& call) {
+  const ScopedValue direct(is_replacing_a_call, true);
+  try_lowering(call);
 }
 
 bool is_replacing_refused_call() { return is_replacing_a_call; }

@@ -35,6 +35,8 @@ PendingWork& pending_work();
 void dispatch(Call&& call, const CallOperands& operands);
 // Runs a call that no recorded call has to precede.
 void run_now(const Call& call, const CallOperands& operands, bool interruptible);
+// The same through its lowering, for a device that has no kernel for it. No rewrite is counted.
+void run_lowering_now(const Call& call);
 // Whether this thread is submitting calls in the place of one that its device has refused.
 bool is_replacing_refused_call();
 

@@ -1,10 +1,10 @@
-// Batch, instance and group normalization. Each direction is a reduce and a map over the input as
-// it is, with arithmetic on a few values per channel between them, so that any layout is read in
-// its own order and a neighbouring elementwise op can join the map.
+// Batch, instance and group normalization. kernel/lowering/channel_norm.h has their arithmetic.
 
 #include "ops/channel_norm.inc"
 
 #include "autograd/tape.h"
+#include "kernel/device.h"
+#include "kernel/lowering/channel_norm.h"
 #include "kernel/submit.h"
 #include "ops/copy.h"
 #include "ops/reduce.h"
@@ -16,118 +16,27 @@
 namespace trivet {
 namespace {
 
-// Which elements share their statistics. A cell is a channel of the whole batch or of one sample,
-// and a group is `group_size` neighbouring cells.
-class Cells {
- public:
-  static Cells across_batch(const Tensor& input) { return {input, false, 1}; }
-  static Cells within_samples(const Tensor& input, int64_t group_size = 1) {
-    return {input, true, group_size};
-  }
+using namespace channel_norm;
 
-  // [1 or batch, channels, 1, ...].
-  const Shape& sizes() const { return sizes_; }
-  double elements_per_cell() const { return elements_per_cell_; }
-  DType dtype() const { return dtype_; }
-  Operand allocate() const { return Operand::empty(sizes_, dtype_, device_); }
-
-  Shape channel_sizes() const {
-    Shape sizes = sizes_;
-    sizes[0] = 1;
-    return sizes;
-  }
-  Operand by_channel(const Tensor& values) const {
-    return reshaped(values.operand(), channel_sizes());
-  }
-  MapInput by_channel_or(const Tensor& values, double absent) const {
-    return values.defined() ? MapInput(by_channel(values)) : MapInput(absent);
-  }
-
-  // Replaces each value by the average of its group.
-  void share_in_groups(const Operand& values) const {
-    if (group_size_ == 1) return;
-    const Operand members = reshaped(values, {values.numel() / group_size_, group_size_});
-    const Operand averages = Operand::empty({members.sizes[0], 1}, dtype_, device_);
-    run_reduce(members, {averages, Reducer::kSum, static_cast<double>(group_size_)});
-    run_copy(averages, members);
-  }
-
-  // Sums the values of each channel's cells, into the sizes of a parameter.
-  Operand over_samples(const Operand& values, IntList sizes, double divisor = 1) const {
-    if (sizes_[0] == 1) return reshaped(values, sizes);
-    const Operand totals = Operand::empty(channel_sizes(), dtype_, device_);
-    run_reduce(values, {totals, Reducer::kSum, divisor});
-    return reshaped(totals, sizes);
-  }
-
-  // A view [batch, groups, group_size, ...], and the dims of it that statistics span.
-  Tensor grouped(const Tensor& tensor) const {
-    return unflatten(tensor, 1, {sizes_[1] / group_size_, group_size_});
-  }
-  Shape grouped_dims() const {
-    Shape dims = IntList(all_dims(std::ssize(sizes_) + 1)).drop_first(2);
-    if (!per_sample_) dims.push_back(0);
-    return dims;
-  }
-
- private:
-  Cells(const Tensor& input, bool per_sample, int64_t group_size)
-      : sizes_(input.dim(), 1),
-        per_sample_(per_sample),
-        group_size_(group_size),
-        dtype_(compute_dtype(input.dtype())),
-        device_(input.device()) {
-    sizes_[0] = per_sample ? input.size(0) : 1;
-    sizes_[1] = input.size(1);
-    elements_per_cell_ = static_cast<double>(input.numel()) / static_cast<double>(product(sizes_));
-  }
-
-  Shape sizes_;
-  bool per_sample_;
-  int64_t group_size_;
-  DType dtype_;
-  DeviceId device_;
-  double elements_per_cell_;
-};
-
-// The first two moments of x - pivot in each cell. They give the variance in one pass, without
-// cancellation, because the pivot is within a few standard deviations of the mean.
-struct Moments {
-  MapInput pivot;
-  MapInput first;
-  MapInput second;
-};
-
-// The mean of any 1/16 of the data is within four standard deviations of the whole's.
-Operand estimate_mean(const Operand& input, const Cells& cells) {
-  Operand part = input;
-  int64_t shrinkage = 16;
-  for (int64_t dim = 0; dim < input.rank(); ++dim) {
-    if (cells.sizes()[dim] != 1) continue;
-    part.sizes[dim] = ceil_div(input.sizes[dim], shrinkage);
-    shrinkage = shrinkage * part.sizes[dim] / input.sizes[dim];
-  }
-  Operand estimate = cells.allocate();
-  const int64_t count = part.numel() / estimate.numel();
-  run_reduce(part, {estimate, Reducer::kSum, static_cast<double>(count)});
-  cells.share_in_groups(estimate);
-  return estimate;
+// Undefined if the values are.
+Operand by_channel(const Tensor& values, const Cells& cells) {
+  return values.defined() ? reshaped(values.operand(), cells.channel_sizes()) : Operand();
 }
 
-Moments measure(const Operand& input, const Cells& cells) {
-  static const Formula kPowers([](Value x, Value pivot) {
-    const Value offset = x - pivot;
-    return Values{offset, offset * offset};
-  });
-  const Operand pivot = estimate_mean(input, cells);
-  const Operand first = cells.allocate();
-  const Operand second = cells.allocate();
-  const double count = cells.elements_per_cell();
-  run_reduce(kPowers, cells.dtype(), input.sizes, {input, pivot},
-             {{first, Reducer::kSum, count}, {second, Reducer::kSum, count}});
-  cells.share_in_groups(first);
-  cells.share_in_groups(second);
-  return {pivot, first, second};
+// A view [batch, groups, group_size, ...], and the dims of it that statistics span.
+Tensor grouped(const Tensor& tensor, const Cells& cells) {
+  return unflatten(tensor, 1, {tensor.size(1) / cells.group_size(), cells.group_size()});
+}
+
+Shape grouped_dims(const Cells& cells) {
+  Shape dims = IntList(all_dims(std::ssize(cells.sizes()) + 1)).drop_first(2);
+  if (!cells.is_per_sample()) dims.push_back(0);
+  return dims;
+}
+
+bool goes_as_one_call(const Operand& input, const Cells& cells, bool has_fixed_statistics) {
+  return !has_fixed_statistics && !cells.is_per_sample() &&
+         device_for(input.device()).prefers_batch_norm_calls();
 }
 
 void check_channel_values(const Tensor& values, const char* name, const Tensor& input) {
@@ -155,8 +64,10 @@ struct RunningStatistics {
     check_no_repeats(variance);
   }
 
+  bool is_updated() const { return !used && mean.defined(); }
+
   Moments moments(const Cells& cells) const {
-    return {cells.by_channel(mean), 0, cells.by_channel(variance)};
+    return {by_channel(mean, cells), 0, by_channel(variance, cells)};
   }
 
   void update(const Cells& cells, const Operand& new_mean, const Operand& new_variance) const {
@@ -165,7 +76,7 @@ struct RunningStatistics {
       return Values{mean * (1 - momentum) + new_mean * momentum,
                     variance * (1 - momentum) + new_variance * unbiasing * momentum};
     });
-    if (used || !mean.defined()) return;
+    if (!is_updated()) return;
     const auto samples = static_cast<double>(cells.sizes()[0]);
     const double count = cells.elements_per_cell();
     run_map(
@@ -186,58 +97,30 @@ struct ChannelNormGradient {
     return Backward::is_differentiable() ? in_ops(pass) : in_calls(pass);
   }
 
-  // The sums of g and of g (x - mean) over each cell.
-  std::array<Operand, 2> sums(const Operand& g, const Operand& x, const Operand& center) const {
-    static const Formula kTerms(
-        [](Value g, Value x, Value mean) { return Values{g, g * (x - mean)}; });
-    std::array<Operand, 2> totals{cells.allocate(), cells.allocate()};
-    run_reduce(kTerms, cells.dtype(), x.sizes, {g, x, center}, {{totals[0]}, {totals[1]}});
-    return totals;
-  }
-
-  // The input's gradient is a g + b x + c, where b and c are the paths through the statistics.
   Gradients in_calls(const Backward& pass) const {
-    static const Formula kCoefficients(
-        [](Value total, Value moment, Value mean, Value inverse_std, Value weight, Value count) {
-          const Value weight_gradient = moment * inverse_std;
-          const Value a = weight * inverse_std;
-          const Value b = -a * inverse_std * weight_gradient / count;
-          return Values{weight_gradient, a, b, -a * total / count - b * mean};
-        });
-    const Tensor x = pass[input];
-    const Operand& g = pass.grad().operand();
-    const Operand center = pass[mean].operand();
-    // A frozen layer needs no pass for the sums, and nothing that comes of them.
-    const bool is_frozen = fixed_statistics && !pass.needs(1) && !pass.needs(2);
-    const auto [total, moment] =
-        is_frozen ? std::array{center, center} : sums(g, x.operand(), center);
-    const Operand weight_gradient = cells.allocate();
-    const std::array factors{cells.allocate(), cells.allocate(), cells.allocate()};
-    run_map(kCoefficients, cells.dtype(),
-            {total, moment, center, pass[inverse_std].operand(),
-             cells.by_channel_or(pass[weight], 1), cells.elements_per_cell()},
-            {weight_gradient, factors[0], factors[1], factors[2]});
-    return {pass.needs(0) ? input_gradient(g, x, factors) : Tensor(),
-            pass.needs(1) ? Tensor(cells.over_samples(weight_gradient, weight_sizes)) : Tensor(),
-            pass.needs(2) ? Tensor(cells.over_samples(total, bias_sizes)) : Tensor()};
-  }
-
-  Tensor input_gradient(const Operand& g, const Tensor& x,
-                        const std::array<Operand, 3>& factors) const {
-    static const Formula kDirect([](Value g, Value a) { return g * a; });
-    static const Formula kComplete([](Value g, Value x, Value a, Value b, Value c) {
-      return fn::mul_add(g, a, fn::mul_add(x, b, c));
-    });
-    const auto& [a, b, c] = factors;
-    Tensor result = Tensor::empty(x.sizes(), x.dtype(), x.device(), x.operand().suggested_format());
-    if (fixed_statistics) {
-      run_map(kDirect, x.dtype(), {g, a}, {result.operand()});
-      return result;
+    const Operand x = pass[input].operand();
+    const Shape strides = strides_for_format(x.sizes, x.suggested_format());
+    const BatchNormGradientCall call{
+        pass.grad().operand(),
+        x,
+        by_channel(pass[weight], cells),
+        pass[mean].operand(),
+        pass[inverse_std].operand(),
+        pass.needs(0) ? Operand::empty(x.sizes, strides, x.dtype, x.device()) : Operand(),
+        cells.allocate(),
+        cells.allocate()};
+    if (goes_as_one_call(x, cells, fixed_statistics)) {
+      submit(call);
+    } else if (fixed_statistics) {
+      differentiate(call, cells,
+                    pass.needs(1) || pass.needs(2) ? Statistics::kFixed : Statistics::kFrozen);
+    } else {
+      differentiate(call, cells, Statistics::kMeasured);
     }
-    cells.share_in_groups(b);
-    cells.share_in_groups(c);
-    run_map(kComplete, x.dtype(), {g, x.operand(), a, b, c}, {result.operand()});
-    return result;
+    return {
+        pass.needs(0) ? Tensor(call.input_gradient) : Tensor(),
+        pass.needs(1) ? Tensor(cells.over_samples(call.weight_gradient, weight_sizes)) : Tensor(),
+        pass.needs(2) ? Tensor(cells.over_samples(call.bias_gradient, bias_sizes)) : Tensor()};
   }
 
   Gradients in_ops(const Backward& pass) const {
@@ -246,18 +129,18 @@ struct ChannelNormGradient {
     const Tensor& grad = pass.grad();
     const Tensor scaled = scale.defined() ? grad * reshape(scale, cells.channel_sizes()) : grad;
     const auto gradients = [&](const Tensor& of_input, const Tensor& standardized) {
-      const auto by_channel = [&](size_t which, const Tensor& terms, IntList sizes) {
+      const auto summed = [&](size_t which, const Tensor& terms, IntList sizes) {
         return pass.needs(which) ? reshape(sum_to_size(terms, cells.channel_sizes()), sizes)
                                  : Tensor();
       };
-      return Gradients{of_input, by_channel(1, grad * standardized, weight_sizes),
-                       by_channel(2, grad, bias_sizes)};
+      return Gradients{of_input, summed(1, grad * standardized, weight_sizes),
+                       summed(2, grad, bias_sizes)};
     };
     if (fixed_statistics) {
       return gradients(scaled * pass[inverse_std], (x - pass[mean]) * pass[inverse_std]);
     }
-    const Standardized groups(cells.grouped(x), cells.grouped_dims(), epsilon, /*centered=*/true);
-    return gradients(flatten(groups.input_gradient(cells.grouped(scaled)), 1, 2),
+    const Standardized groups(grouped(x, cells), grouped_dims(cells), epsilon, /*centered=*/true);
+    return gradients(flatten(groups.input_gradient(grouped(scaled, cells)), 1, 2),
                      flatten(groups.values(), 1, 2));
   }
 
@@ -281,46 +164,44 @@ Tensor normalize_nothing(const Tensor& input, const Tensor& weight, const Tensor
   return output;
 }
 
+// Its error is a rounding of variance + epsilon, which is all that inference uses of it.
+Operand variance_of(const BatchNormCall& call, const Cells& cells) {
+  static const Formula kVariance([](Value inverse_std, Value epsilon) {
+    return fn::relu(1 / (inverse_std * inverse_std) - epsilon);
+  });
+  Operand variance = cells.allocate();
+  run_map(kVariance, cells.dtype(), {call.inverse_std, call.epsilon}, {variance});
+  return variance;
+}
+
 Tensor normalize_cells(const char* op, const Tensor& input, const Cells& cells,
                        const Tensor& weight, const Tensor& bias, const RunningStatistics& running,
                        double epsilon, MemoryFormat format) {
-  static const Formula kCoefficients(
-      [](Value pivot, Value first, Value second, Value weight, Value bias, Value epsilon) {
-        const Value mean = pivot + first;
-        const Value variance = fn::relu(second - first * first);
-        const Value inverse_std = fn::rsqrt(variance + epsilon);
-        const Value scale = weight * inverse_std;
-        return Values{mean, variance, inverse_std, scale, fn::mul_add(-mean, scale, bias)};
-      });
-  static const Formula kAffine(
-      [](Value x, Value scale, Value shift) { return fn::mul_add(x, scale, shift); });
-
   check_floating(input, "input");
   running.check(input);
   check_channel_values(weight, "weight", input);
   check_channel_values(bias, "bias", input);
   if (input.numel() == 0) return normalize_nothing(input, weight, bias);
 
-  const Moments moments = running.used ? running.moments(cells) : measure(input.operand(), cells);
-  const Operand mean = cells.allocate();
-  const Operand variance = cells.allocate();
-  const Operand inverse_std = cells.allocate();
-  const Operand scale = cells.allocate();
-  const Operand shift = cells.allocate();
-  run_map(kCoefficients, cells.dtype(),
-          {moments.pivot, moments.first, moments.second, cells.by_channel_or(weight, 1),
-           cells.by_channel_or(bias, 0), epsilon},
-          {mean, variance, inverse_std, scale, shift});
-  running.update(cells, mean, variance);
-
   Tensor output = Tensor::empty(input.sizes(), input.dtype(), input.device(), format);
-  run_map(kAffine, input.dtype(), {input.operand(), scale, shift}, {output.operand()});
+  const BatchNormCall call{input.operand(), by_channel(weight, cells), by_channel(bias, cells),
+                           epsilon,         output.operand(),          cells.allocate(),
+                           cells.allocate()};
+  if (goes_as_one_call(call.input, cells, running.used)) {
+    submit(call);
+    if (running.is_updated()) running.update(cells, call.mean, variance_of(call, cells));
+  } else {
+    const Coefficients coefficients = find_coefficients(
+        call, cells, running.used ? running.moments(cells) : measure(call.input, cells));
+    running.update(cells, call.mean, coefficients.variance);
+    write_output(call, coefficients);  // last, so that the next op can join it
+  }
   if (Tape tape{op, {input, weight, bias}}) {
     const auto sizes_of = [](const Tensor& x) { return x.defined() ? x.sizes() : Shape(); };
-    tape.record(output,
-                ChannelNormGradient{cells, epsilon, running.used, sizes_of(weight), sizes_of(bias),
-                                    tape.save(input), tape.save(weight), tape.save(Tensor(mean)),
-                                    tape.save(Tensor(inverse_std))});
+    tape.record(output, ChannelNormGradient{cells, epsilon, running.used, sizes_of(weight),
+                                            sizes_of(bias), tape.save(input), tape.save(weight),
+                                            tape.save(Tensor(call.mean)),
+                                            tape.save(Tensor(call.inverse_std))});
   }
   return output;
 }
@@ -350,7 +231,7 @@ TRIVET_OP(batch_norm,
   check_has_channels(input);
   TRIVET_CHECK_VALUE(eps > 0 || (eps == 0 && !training),
                      "eps must be positive, or 0 outside training, got {}", eps);
-  const Cells cells = Cells::across_batch(input);
+  const Cells cells = Cells::across_batch(input.operand());
   if (training) check_several_values(cells.elements_per_cell(), "channel", input);
   const Operand& elements = input.operand();
   return normalize_cells(
@@ -365,7 +246,7 @@ TRIVET_OP(instance_norm,
           "float eps=1e-05) -> Tensor",
           functional) {
   check_has_channels(input);
-  const Cells cells = Cells::within_samples(input);
+  const Cells cells = Cells::within_samples(input.operand());
   if (use_input_stats)
     check_several_values(cells.elements_per_cell(), "channel of a sample", input);
   return normalize_cells("InstanceNorm", input, cells, weight, bias,
@@ -383,7 +264,7 @@ TRIVET_OP(group_norm,
                num_groups);
   const int64_t per_group = input.numel() / num_groups;
   check_several_values(static_cast<double>(per_group), "group", input);
-  const Cells cells = Cells::within_samples(input, input.size(1) / num_groups);
+  const Cells cells = Cells::within_samples(input.operand(), input.size(1) / num_groups);
   return normalize_cells("NativeGroupNorm", input, cells, weight, bias, {}, eps,
                          input.operand().suggested_format());
 }

@@ -12,8 +12,16 @@ class CpuDevice final : public Device {
   Allocator& allocator() override { return host_allocator(); }
 
   std::optional<Refusal> run(const Call& call) override {
-    std::visit([](const auto& kind) { cpu::run(kind); }, call);
-    return std::nullopt;
+    return std::visit(
+        [](const auto& kind) -> std::optional<Refusal> {
+          if constexpr (requires { cpu::run(kind); }) {
+            cpu::run(kind);
+            return std::nullopt;
+          } else {
+            return Refusal{Limit::kKind, "the CPU has no kernel for it"};
+          }
+        },
+        call);
   }
 
   void upload(const void* source, Storage& destination, int64_t start, int64_t bytes) override {

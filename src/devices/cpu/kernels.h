@@ -1,7 +1,7 @@
 #pragma once
 
 // The CPU's kernel for each call. They run without the host language's lock, never call `submit`,
-// and see operands as they physically are.
+// and see operands as they physically are. Batch norm has none: it comes as reductions and maps.
 
 #include "kernel/call.h"
 

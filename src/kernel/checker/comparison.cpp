@@ -90,6 +90,10 @@ int64_t terms_of(Call call) {
   if (const Attention* attention = attention_of(call)) return attention->key.sizes[2];
   const Shape& sizes = operands.inputs[0]->sizes;
   if (std::holds_alternative<NormGradientCall>(call)) return std::max(sizes[0], sizes[1]);
+  if (std::holds_alternative<BatchNormCall>(call) ||
+      std::holds_alternative<BatchNormGradientCall>(call)) {
+    return product(sizes) / sizes[1];
+  }
   return sizes.empty() ? 1 : sizes.back();
 }
 

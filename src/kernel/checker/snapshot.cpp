@@ -6,6 +6,7 @@
 #include "kernel/accelerators.h"
 #include "kernel/call_operands.h"
 #include "kernel/legalizer/rewrites.h"
+#include "kernel/pending_work.h"
 
 namespace trivet::checker {
 namespace {
@@ -110,7 +111,8 @@ void run_on_cpu(Call call) {
     output->storage->data();
     output->storage->note_write();
   }
-  device_for(kCpu).run(call);
+  const std::optional<Refusal> refusal = device_for(kCpu).run(call);
+  if (refusal) run_lowering_now(call);
 }
 
 void copy_on_cpu(const Operand& source, const Operand& destination) {

@@ -16,6 +16,13 @@ void lower(const SoftmaxCall& call);
 void lower(const SoftmaxGradientCall& call);
 void lower(const AttentionCall& call);
 void lower(const AttentionGradientCall& call);
+void lower(const BatchNormCall& call);
+void lower(const BatchNormGradientCall& call);
+
+// For a weight or a bias that may be absent.
+inline MapInput or_constant(const Operand& optional, double absent) {
+  return optional.defined() ? MapInput(optional) : MapInput(absent);
+}
 
 // Returns false for the eight required calls.
 inline bool try_lowering(const Call& call) {

@@ -4,10 +4,6 @@
 namespace trivet {
 namespace {
 
-MapInput or_constant(const Operand& optional, double absent) {
-  return optional.defined() ? MapInput(optional) : MapInput(absent);
-}
-
 MapInput center_of_rows(const Operand& mean) {
   return mean.defined() ? MapInput(mean.unsqueeze(1)) : MapInput(0);
 }

@@ -8,6 +8,7 @@
 #include "devices/cpu/product_testing.h"
 #include "devices/cpu/tile/loops.h"
 #include "kernel/call_operands.h"
+#include "kernel/device.h"
 #include "kernel/lowering/lowering.h"
 #include "kernel/submit.h"
 
@@ -436,7 +437,7 @@ class LayerTest : public ProductTest {
     const double tolerance = dtype_ == DType::kFloat32 ? 2e-5 : 1e-13;
     on_every_target([&] {
       for (const Operand* output : operands.outputs) spoil(*output);
-      std::visit([](const auto& kind) { run(kind); }, call);
+      ASSERT_FALSE(device_for(kCpu).run(call));
       for (size_t output = 0; output < expected.size(); ++output) {
         const Values actual = values_of(*operands.outputs[output]);
         for (size_t i = 0; i < actual.size(); ++i) {

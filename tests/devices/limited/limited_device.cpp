@@ -53,7 +53,7 @@ void run_with_mistakes(Call& call) {
       if (other != settings.wrong.end()) instruction.opcode = opcode_named(other->second);
     }
   }
-  std::visit([](const auto& kind) { cpu::run(kind); }, call);
+  device_for(kCpu).run(call);
   const auto factor = settings.wrong.find(kind_name(call));
   if (factor == settings.wrong.end()) return;
   const Operand result = *CallOperands(call).outputs[0];
