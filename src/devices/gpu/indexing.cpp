@@ -9,31 +9,55 @@ namespace {
 
 // A thread applies this many updates in turn sooner than they are sorted.
 constexpr int64_t kMostUnsorted = 32;
+// With a million updates of one element, no thread then takes more than three thousand steps.
+constexpr int64_t kStretch = 1024;
 
 constexpr const char* kGather = R"(
   const Index from = at[1] + (Index)indices[at[2]] * indexed_stride;
   *(GLOBAL $pack*)(output + at[0]) = *(GLOBAL $pack*)(source + from);
 )";
 
-// A *line* is a set of updates that may collide. A thread applies a whole line or, after a stable
-// sort, those updates of it that have one target. So each element is combined in the CPU's order.
-constexpr const char* kScatter = R"(
+// A *line* is a set of updates that may collide, and a sorted line is cut into *stretches*. `at` is
+// in the updates, the destination, the targets, the line, and the totals of the stretches.
+constexpr const char* kScatterMacros = R"(
 #define UPDATE(i) (is_sorted ? (Index)order[at[2] + (i)] : (i))
-  Index target = (Index)targets[at[2] + UPDATE(at[3])];
-  if (at[3] > 0 && targets[at[2] + UPDATE(at[3] - 1)] == target) return;
+#define TARGET(i) ((Index)targets[at[2] + UPDATE(i)])
+#define HAS_ONE_TARGET(i) ((i) + STRETCH <= line_length && TARGET(i) == TARGET((i) + STRETCH - 1))
+#define STRETCH_TOTAL(i) stretch_totals[at[4] + (i) / STRETCH]
+#define COMBINE(a, b) (assigns ? b : $narrow($combine(reducer, $widen(a), $widen(b))))
+)";
+
+// A thread combines a stretch, if all of that has one target.
+constexpr const char* kCombineStretch = R"(
+  if (!HAS_ONE_TARGET(at[3])) return;
+  Element total = 0;
+  for (Index i = at[3]; i < at[3] + STRETCH; ++i) {
+    LOCATE(line, UPDATE(i), line_at);
+    const Element term = updates[at[0] + line_at[0]];
+    total = i == at[3] ? term : COMBINE(total, term);
+  }
+  STRETCH_TOTAL(at[3]) = total;
+)";
+
+// A thread applies a whole line or, after a stable sort, those updates of it that have one target.
+// So each element is combined in the CPU's order, but for the stretches that have a total.
+constexpr const char* kScatter = R"(
+  Index target = TARGET(at[3]);
+  if (at[3] > 0 && TARGET(at[3] - 1) == target) return;
   Element total = destination[at[1] + target];
-  for (Index i = at[3]; i < line_length; ++i) {
-    const Index update = UPDATE(i);
-    const Index next = (Index)targets[at[2] + update];
+  for (Index i = at[3]; i < line_length;) {
+    const Index next = TARGET(i);
     if (next != target) {
       if (is_sorted) break;
       destination[at[1] + target] = total;
       target = next;
       total = destination[at[1] + target];
     }
-    LOCATE(line, update, line_at);
-    const Element term = updates[at[0] + line_at[0]];
-    total = assigns ? term : $narrow($combine(reducer, $widen(total), $widen(term)));
+    const bool takes_total = has_stretches && i % STRETCH == 0 && HAS_ONE_TARGET(i);
+    LOCATE(line, UPDATE(i), line_at);
+    const Element term = takes_total ? STRETCH_TOTAL(i) : updates[at[0] + line_at[0]];
+    total = COMBINE(total, term);
+    i += takes_total ? STRETCH : 1;
   }
   destination[at[1] + target] = total;
 )";
@@ -149,30 +173,50 @@ void run(Context& context, const ScatterCall& call) {
   const Operand order = is_sorted ? sorted_positions(context, rows, /*descending=*/false, length)
                                   : context.empty({1}, DType::kInt32);
 
-  // The last dim is the place in a sorted line. Its stride in the leader only decides the order.
-  Nest nest = Nest::following(
-      4, join({lines, {is_sorted ? length : 1}}),
-      {join({updates.strides, {0}}), join({plain_strides, {0}}),
-       join({targets.expand(updates.sizes).strides, {0}}), join({Shape(lines.size(), 0), {1}}),
-       join({updates.strides, {is_sorted ? closest : 0}})});
-  nest.strides.pop_back();
-  Launch launch(context, "scatter");
-  launch.type("Element", updates.dtype);
-  launch.array("updates", updates);
-  launch.array("destination", destination);
-  launch.array("targets", targets);
-  launch.array("order", order);
-  launch.nest("line", Nest::row_major(line, {updates.strides}).pad(kUsualRank));
-  launch.index("line_length", length);
-  launch.option("is_sorted", is_sorted);
-  launch.option("assigns", !call.reducer);
-  launch.option("reducer", call.reducer.value_or(Reducer::kSum));
-  launch.run_over(nest.pad(kUsualRank), [&](Source& source) {
-    const DType type = compute_dtype(updates.dtype);
-    return substitute(kScatter, {{"widen", source.conversion(updates.dtype, type)},
-                                 {"narrow", source.conversion(type, updates.dtype)},
-                                 {"combine", source.combination(type)}});
-  });
+  // Halves are rounded after each update, so another order would give quite another sum.
+  const bool has_stretches = is_sorted && length >= 2 * kStretch && !is_half(updates.dtype);
+  const Operand stretch_totals =
+      has_stretches ? context.empty(join({lines, {length / kStretch}}), updates.dtype) : updates;
+
+  // With a thread for `count` places in each line, `step` apart.
+  const auto run_at_places = [&](const char* name, const char* body, int64_t count, int64_t step) {
+    const Shape zeros(lines.size(), 0);
+    const IntList total_strides =
+        has_stretches ? IntList(stretch_totals.strides).drop_last(1) : IntList(zeros);
+    // The last operand only decides the order of the threads.
+    Nest nest = Nest::following(
+        5, join({lines, {count}}),
+        {join({updates.strides, {0}}), join({plain_strides, {0}}),
+         join({targets.expand(updates.sizes).strides, {0}}), join({zeros, {step}}),
+         join({total_strides, {0}}), join({updates.strides, {is_sorted ? closest * step : 0}})});
+    nest.strides.pop_back();
+    Launch launch(context, name);
+    launch.type("Element", updates.dtype);
+    launch.array("updates", updates);
+    launch.array("destination", destination);
+    launch.array("targets", targets);
+    launch.array("order", order);
+    launch.array("stretch_totals", stretch_totals);
+    launch.nest("line", Nest::row_major(line, {updates.strides}).pad(kUsualRank));
+    launch.constant("STRETCH", kStretch);
+    launch.index("line_length", length);
+    launch.option("is_sorted", is_sorted);
+    launch.option("has_stretches", has_stretches);
+    launch.option("assigns", !call.reducer);
+    launch.option("reducer", call.reducer.value_or(Reducer::kSum));
+    launch.run_over(nest.pad(kUsualRank), [&](Source& source) {
+      const DType type = compute_dtype(updates.dtype);
+      source.define("scatter",
+                    substitute(kScatterMacros, {{"widen", source.conversion(updates.dtype, type)},
+                                                {"narrow", source.conversion(type, updates.dtype)},
+                                                {"combine", source.combination(type)}}));
+      return std::string(body);
+    });
+  };
+  if (has_stretches) {
+    run_at_places("combine stretches", kCombineStretch, length / kStretch, kStretch);
+  }
+  run_at_places("scatter", kScatter, is_sorted ? length : 1, 1);
 }
 
 }  // namespace trivet::gpu
