@@ -19,4 +19,6 @@ add_subdirectory(sanitize)
 trivet_add_device_library(trivet_limited devices/limited/limited_device.cpp)
 target_compile_options(trivet_limited PRIVATE -O0)
 
+trivet_add_device_library(trivet_opencl_left_out ../src/devices/opencl/left_out.cpp)
+
 add_subdirectory(devices/cuda)

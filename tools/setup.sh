@@ -59,6 +59,7 @@ find_missing_packages() {
       require opencl-c-headers has_header CL/cl.h
       require pocl-opencl-icd compgen -G '/etc/OpenCL/vendors/*.icd'
       require libclblast1 has_library libclblast.so.1
+      prefer oclgrind has_command oclgrind # registers no driver, so only its own tests meet it
       ;;
     onednn) require libdnnl-dev has_header dnnl.hpp ;;
     aarch64)

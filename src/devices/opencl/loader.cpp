@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/error.h"
 
@@ -86,6 +87,11 @@ std::vector<cl_device_id> find_devices() {
     return (device_number(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0;
   });
   return usable;
+}
+
+bool is_turned_off(std::string_view feature) {
+  const char* list = std::getenv("TRIVET_OPENCL_WITHOUT");
+  return list != nullptr && std::string_view(list).find(feature) != std::string_view::npos;
 }
 
 void* required_symbol(const char* name) {

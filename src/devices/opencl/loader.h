@@ -6,12 +6,16 @@
 #include <CL/cl.h>
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace trivet::opencl {
 
 // Those that Trivet can use, GPUs first. Throws, with the remedy, if there is none.
 std::vector<cl_device_id> find_devices();
+
+// Whether TRIVET_OPENCL_WITHOUT lists it.
+bool is_turned_off(std::string_view feature);
 
 void* required_symbol(const char* name);
 // Throws unless the status is a success.

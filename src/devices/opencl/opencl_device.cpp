@@ -1,6 +1,7 @@
 // The `opencl` back end: its devices, with their memory and marks.
 
 #include "devices/gpu/runner.h"
+#include "devices/opencl/clblast.h"
 #include "devices/opencl/queue.h"
 #include "kernel/device.h"
 #include "kernel/versions.h"
@@ -11,7 +12,26 @@ namespace {
 
 class BufferAllocator final : public CachingAllocator {
  public:
-  explicit BufferAllocator(Queue& queue) : queue_(queue) {}
+  BufferAllocator(Queue& queue, cl_device_id device)
+      : queue_(queue),
+        largest_buffer_(static_cast<int64_t>(device_number(device, CL_DEVICE_MAX_MEM_ALLOC_SIZE))) {
+  }
+
+  // NVIDIA's driver gives larger buffers than it says, so its limit only explains a refusal.
+  void* allocate(int64_t bytes) override {
+    try {
+      return caches_ ? CachingAllocator::allocate(bytes) : own_buffer(bytes);
+    } catch (const Error& error) {
+      const bool would_fit = bytes <= queue_.total_bytes() - bytes_in_use();
+      if (error.kind() != ErrorKind::kOutOfMemory || !would_fit || bytes < largest_buffer_) throw;
+      fail(ErrorKind::kOutOfMemory,
+           "out of memory: the OpenCL driver allows a tensor fewer than {} bytes, got {}",
+           largest_buffer_, bytes);
+    }
+  }
+  void free(void* data, int64_t bytes) noexcept override {
+    caches_ ? CachingAllocator::free(data, bytes) : queue_.free(static_cast<std::byte*>(data));
+  }
 
  private:
   // Some drivers promise more than the device has.
@@ -20,7 +40,17 @@ class BufferAllocator final : public CachingAllocator {
   }
   void release_segment(std::byte* data, int64_t /*bytes*/) noexcept override { queue_.free(data); }
 
+  std::byte* own_buffer(int64_t bytes) {
+    std::byte* data = queue_.allocate(std::max<int64_t>(bytes, 1));
+    TRIVET_CHECK_KIND(kOutOfMemory, data != nullptr, "out of memory: cannot allocate {} bytes",
+                      bytes);
+    return data;
+  }
+
   Queue& queue_;
+  int64_t largest_buffer_;
+  // If not, each tensor is a buffer of its exact size, so that a simulator sees an overrun.
+  bool caches_ = !is_turned_off("caching");
 };
 
 class Marker final : public StreamMark {
@@ -96,7 +126,7 @@ class OpenClDevice final : public Device {
  private:
   cl_device_id device_;
   Queue queue_;
-  BufferAllocator allocator_{queue_};
+  BufferAllocator allocator_{queue_, device_};
   gpu::Runner runner_;
 };
 
@@ -107,6 +137,7 @@ class OpenClBackend final : public Backend {
     return *opened_.emplace_back(new OpenClDevice(found_[index], index));
   }
   void shut_down() noexcept override {
+    release_clblast_programs();
     for (OpenClDevice* device : opened_) device->shut_down();
   }
 

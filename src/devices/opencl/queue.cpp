@@ -1,14 +1,12 @@
 #include "devices/opencl/queue.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdlib>
 #include <cstring>
 
 #include "base/shape.h"
+#include "devices/opencl/clblast.h"
 
 namespace trivet::opencl {
 namespace {
@@ -18,70 +16,12 @@ constexpr uintptr_t kFirstAddress = uintptr_t{1} << 62;
 // A driver need not start on a command before a flush, and one costs more than a small launch.
 constexpr int kLaunchesPerFlush = 16;
 
-// TRIVET_OPENCL_WITHOUT lists what to do without, such as "clblast,float64".
-bool is_turned_off(std::string_view feature) {
-  const char* list = std::getenv("TRIVET_OPENCL_WITHOUT");
-  return list != nullptr && std::string_view(list).find(feature) != std::string_view::npos;
-}
-
-// ---- CLBlast, by its C interface ----
-
-constexpr int kRowMajor = 101;
-constexpr int kAsStored = 111;
-constexpr int kTransposed = 112;
-
-// (layout, a's and b's transposition, m, n, k, alpha, a, b, beta, c, [batches], queue, event),
-// where a matrix is a buffer, an offset, a leading size and [a batch stride].
-template <class T>
-using SingleGemm = cl_int (*)(int, int, int, size_t, size_t, size_t, T, cl_mem, size_t, size_t,
-                              cl_mem, size_t, size_t, T, cl_mem, size_t, size_t, cl_command_queue*,
-                              cl_event*);
-template <class T>
-using BatchedGemm = cl_int (*)(int, int, int, size_t, size_t, size_t, T, cl_mem, size_t, size_t,
-                               size_t, cl_mem, size_t, size_t, size_t, T, cl_mem, size_t, size_t,
-                               size_t, size_t, cl_command_queue*, cl_event*);
-
-// Null if it is not installed.
-void* clblast_symbol(const char* name) {
-  static void* const kLibrary =
-      is_turned_off("clblast") ? nullptr : dlopen("libclblast.so.1", RTLD_NOW | RTLD_LOCAL);
-  return kLibrary != nullptr ? dlsym(kLibrary, name) : nullptr;
-}
-
-template <class T>
-void run_gemm(const Queue& queue, const gpu::Gemm& product, const char* single_name,
-              const char* batched_name) {
-  static const auto kSingle = reinterpret_cast<SingleGemm<T>>(clblast_symbol(single_name));
-  static const auto kBatched = reinterpret_cast<BatchedGemm<T>>(clblast_symbol(batched_name));
-  const auto& [dtype, batches, m, n, k, a, b, c, accumulates] = product;
-  auto [a_buffer, a_offset] = queue.place_of(a.data);
-  auto [b_buffer, b_offset] = queue.place_of(b.data);
-  auto [c_buffer, c_offset] = queue.place_of(c.data);
-  const int a_form = a.is_transposed ? kTransposed : kAsStored;
-  const int b_form = b.is_transposed ? kTransposed : kAsStored;
-  const T beta = accumulates ? 1 : 0;
-  cl_command_queue handle = queue.handle();
-  if (batches == 1) {
-    return check(single_name,
-                 kSingle(kRowMajor, a_form, b_form, m, n, k, 1, a_buffer, a_offset / sizeof(T),
-                         a.leading, b_buffer, b_offset / sizeof(T), b.leading, beta, c_buffer,
-                         c_offset / sizeof(T), c.leading, &handle, nullptr));
-  }
-  check(batched_name,
-        kBatched(kRowMajor, a_form, b_form, m, n, k, 1, a_buffer, a_offset / sizeof(T), a.leading,
-                 a.batch_stride, b_buffer, b_offset / sizeof(T), b.leading, b.batch_stride, beta,
-                 c_buffer, c_offset / sizeof(T), c.leading, c.batch_stride, batches, &handle,
-                 nullptr));
-}
-
-// ---- Programs ----
-
 struct ReleaseProgram {
   void operator()(cl_program program) const { TRIVET_CL(clReleaseProgram)(program); }
 };
 using ProgramHandle = std::unique_ptr<std::remove_pointer_t<cl_program>, ReleaseProgram>;
 
-// The kernel keeps its program.
+// The kernel keeps its program, and a launch keeps its kernel.
 class LoadedKernel final : public gpu::Kernel {
  public:
   LoadedKernel(Queue& queue, cl_program program)
@@ -138,16 +78,12 @@ gpu::Capabilities capabilities_of(cl_device_id device, const std::string& option
           !is_turned_off("float64"),
       .group_size = static_cast<int>(std::bit_floor(std::min<cl_ulong>(largest_group, 256))),
       .argument_bytes = static_cast<int64_t>(device_number(device, CL_DEVICE_MAX_PARAMETER_SIZE)),
-      // CLBlast takes seconds to compile, and pads a thin product to its tiles. Its offsets are
-      // ints.
-      .least_gemm_side = 128,
-      .most_gemm_elements = 1 << 30,
+      .least_gemm_side = kLeastClblastSide,
+      .most_gemm_elements = kMostClblastElements,
   };
 }
 
 }  // namespace
-
-bool has_clblast() { return clblast_symbol("CLBlastSgemmStridedBatched") != nullptr; }
 
 Queue::Queue(cl_device_id device)
     : device_(device),
@@ -249,7 +185,11 @@ std::unique_ptr<gpu::Kernel> Queue::load(const std::string& binary) {
   const ProgramHandle program(
       TRIVET_CL(clCreateProgramWithBinary)(context_, 1, &device_, &size, &bytes, nullptr, nullptr));
   if (program == nullptr || build(program.get()) != CL_SUCCESS) return nullptr;
-  return std::make_unique<LoadedKernel>(*this, program.get());
+  try {
+    return std::make_unique<LoadedKernel>(*this, program.get());
+  } catch (const Error&) {
+    return nullptr;  // if the binary is not to blame, a new one raises the same
+  }
 }
 
 // CLBlast would sum halves as halves.
@@ -258,11 +198,7 @@ bool Queue::has_gemm(DType dtype) {
 }
 
 void Queue::gemm(const gpu::Gemm& product) {
-  if (product.dtype == DType::kFloat32) {
-    run_gemm<float>(*this, product, "CLBlastSgemm", "CLBlastSgemmStridedBatched");
-  } else {
-    run_gemm<double>(*this, product, "CLBlastDgemm", "CLBlastDgemmStridedBatched");
-  }
+  multiply_with_clblast(*this, product);
   note_queued();
 }
 

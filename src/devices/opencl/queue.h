@@ -52,7 +52,4 @@ class Queue final : public gpu::Driver {
   int unflushed_ = 0;
 };
 
-// Whether large products go to CLBlast.
-bool has_clblast();
-
 }  // namespace trivet::opencl

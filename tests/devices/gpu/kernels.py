@@ -1,7 +1,7 @@
 """Holds the generated kernels against the CPU's: `trivet run --device D kernels.py PART...`.
 
 Sizes are chosen to reach each path: above 4096 elements a map or a reduction is compiled, above
-1024 a sort merges, and a long row is cut into pieces.
+1024 a sort merges, and a long row is cut into pieces. `miniatures` is for a simulator.
 """
 
 import itertools
@@ -40,6 +40,14 @@ def agree(function, *inputs, rtol=0.0, atol=0.0):
 def whole(*sizes, dtype=torch.float32):
     """Small whole numbers, whose sums are exact in any order, and which have many ties."""
     return torch.randint(-8, 9, sizes).to(dtype)
+
+
+def with_gradient(function):
+    def run(x):
+        y = function(x := x.detach().requires_grad_())
+        return y, *torch.autograd.grad(y, x, y.detach())
+
+    return run
 
 
 def opcodes():
@@ -142,6 +150,25 @@ def indexing():
     agree(lambda x, i, y: x.index_put((i, i.flip(0)), y, True), table, picks, torch.randn(3000))
 
 
+def crowded_scatters():
+    """Thousands of updates of one element, whose runs start and end inside a stretch or with it."""
+    counts = torch.tensor([1024, 5, 4000, 1, 1023, 2048, 3187])
+    picks = torch.arange(7).repeat_interleave(counts)[torch.randperm(int(counts.sum()))]
+    table, terms = whole(8, 3), whole(len(picks), 3)
+    for dtype in (torch.float32, torch.int8):
+        pair = table.to(dtype), terms.to(dtype)
+        agree(lambda i, x, y: x.index_add(0, i, y), picks, *pair, atol=1e-9)
+    # Sums of halves stop growing, at the same point only if they are taken in the same order.
+    agree(lambda x, i, y: x.index_add(0, i, y), table.half(), picks, terms.abs().half())
+    places, terms = torch.stack([picks, picks.flip(0), picks * 0]), torch.randn(3, len(picks))
+    agree(lambda x, i, y: x.scatter(1, i, y), table.t(), places, terms)
+    agree(lambda x, i, y: x.scatter_reduce(1, i, y, "amin"), table.t(), places, terms)
+    agree(torch.bincount, picks)
+    # The CPU's float32 total is off by a thousandth.
+    tenths, first = torch.full((300_000,), 0.1).cuda(), torch.zeros(300_000).long().cuda()
+    assert abs(torch.zeros(1).cuda().index_add(0, first, tenths).item() / 30_000 - 1) < 1e-4
+
+
 def products():
     for m, n, k in [(1, 1, 700), (65, 130, 17), (170, 160, 165)]:
         a, b, bias = whole(2, 3, m, k), whole(2, 3, k, n), whole(n)
@@ -153,14 +180,24 @@ def products():
         agree(torch.mm, whole(70, 300, dtype=dtype), whole(300, 9, dtype=dtype), atol=1e-9)
 
 
+def large_products():
+    """A library has other kernels for these, and a faster path where the sizes fill its tiles."""
+    a, b = whole(2, 2, 1024, 1024)
+    agree(lambda a, b: (a @ b, a[1] @ b.mT), a, b, atol=1e-9)
+    agree(lambda a, b: torch.baddbmm(b, a, b), a, b, atol=1e-9)
+    agree(lambda a, b, c: torch.bmm(a, b, out=c), a, b, torch.full_like(a, math.nan), atol=1e-9)
+
+
+def far_products():
+    """The operands are small, but lie in one buffer behind 4 GiB of another tensor."""
+    torch.cuda.empty_cache()
+    front = torch.empty(2**30 + 20_000, device="cuda")
+    front[0] = 0
+    agree(lambda a, b: (a @ b, a[1] @ b[1]), *whole(2, 2, 128, 128), atol=1e-9)
+    assert torch.cuda.memory_reserved() == front.nbytes + -front.nbytes % 2**21
+
+
 def pools():
-    def with_gradient(pool):
-        def run(x):
-            y = pool(x := x.detach().requires_grad_())
-            return y, *torch.autograd.grad(y, x, y.detach())
-
-        return run
-
     x = whole(2, 5, 29, 31)
     agree(lambda x: F.max_pool2d(x, 3, 2, 1, return_indices=True), x)
     for image in (x.contiguous(memory_format=torch.channels_last), x[:1, :2]):
@@ -179,6 +216,29 @@ def wide_offsets():
     picks = torch.tensor([2, 0, 2])
     for function in (lambda x: x.sum(0), lambda x: x[picks], lambda x: x[:, :9].argmax(0)):
         assert torch.equal(function(far).cpu(), function(near))
+
+
+def miniatures():
+    """Every kind of kernel, with idle threads and lanes. In work-groups of 16 threads these are
+    large enough to be cut into pieces, merged and tiled."""
+    x = whole(21, 19)
+    agree(lambda x: (x + x[0], x.flatten()[1:] + 1, x.t().contiguous(), x.flip(1)), x)
+    agree(lambda x: (x.half() * 2, x.triu(), x[:, :16].bool()), x)
+    for rows in (x, whole(1, 601), whole(601, 3)):
+        for dim in (0, 1):
+            agree(lambda x, dim=dim: (x.sum(dim), x.cumsum(dim), *x.max(dim)), rows, atol=1e-9)
+    agree(lambda x: (*x.aminmax(dim=0), *x.sort(stable=True)), x)
+    agree(lambda x: (*x.sort(), *x.topk(70)), torch.randn(2, 150))
+
+    picks = torch.randint(19, (45,))
+    agree(lambda x, i: (x[i], x[i, i], x[:, :16].clone()[i]), x, picks)
+    for count in (7, 45):
+        agree(lambda x, i, y: x.index_add(0, i, y), x, picks[:count], torch.randn(count, 19))
+    agree(lambda i: i.bincount(), (torch.arange(2100) % 50 == 0).long())
+
+    agree(lambda x, b: (torch.addmm(b, x, x.t()), x @ x[0]), x, whole(21), atol=1e-9)
+    for pool in (lambda x: F.max_pool2d(x, 3, 2, 1), lambda x: F.adaptive_avg_pool2d(x, (2, 9))):
+        agree(with_gradient(pool), whole(1, 2, 6, 7), atol=1e-5)
 
 
 assert torch.empty(0).cuda().device.type != "cpu"

@@ -42,10 +42,25 @@ def test_arithmetic_agrees_with_the_cpu(part):
     run("--strict", PROGRAMS / "kernels.py", part)
 
 
-@pytest.mark.parametrize("part", ["reductions", "rows", "indexing", "products", "pools"])
+@pytest.mark.parametrize(
+    "part", ["reductions", "rows", "indexing", "crowded_scatters", "products", "pools"]
+)
 def test_kernels_agree_with_the_cpu(part):
     # PoCL takes seconds to optimize a kernel with barriers.
     run("--strict", PROGRAMS / "kernels.py", part, **({} if IS_LONG else UNOPTIMIZED))
+
+
+def test_large_batched_products():
+    run("--strict", PROGRAMS / "kernels.py", "large_products")
+
+
+@long
+def test_a_product_far_into_a_buffer():
+    words = ["run", "--device", "opencl", "--strict", PROGRAMS / "kernels.py", "far_products"]
+    finished = command(*words, env=SETTINGS)
+    if "OutOfMemoryError" in finished.stderr:
+        pytest.skip("the device has no buffer of more than 4 GiB")
+    assert finished.returncode == 0, finished.stderr
 
 
 def test_offsets_beyond_32_bits():
@@ -144,6 +159,20 @@ def test_errors_leave_the_device_usable():
     assert printed(code).split() == ["full", "outside", "6.0"]
 
 
+def test_a_tensor_beyond_the_largest_buffer_names_that_limit():
+    code = """
+        print(torch.cuda.get_device_properties(0).total_memory)
+        try:
+            torch.zeros(2**29, dtype=torch.uint8, device="cuda")
+            print("it fits")
+        except torch.OutOfMemoryError as error:
+            print(error)
+    """
+    # PoCL's largest buffer is a quarter of this GiB. A real GPU ignores the variable.
+    memory, outcome = printed(code, POCL_MEMORY_LIMIT="1").splitlines()
+    assert (f"fewer than {2**28} bytes, got {2**29}" if int(memory) == 2**30 else "fits") in outcome
+
+
 def test_events_memory_and_the_profiler():
     code = """
         from torch.profiler import profile
@@ -176,3 +205,11 @@ def test_doctor_names_the_device_or_the_reason(tmp_path):
     assert "opencl unavailable: the loader finds no driver. Install" in shown
     refused = command("run", "--device", "opencl", "-c", "", env=no_driver)
     assert refused.returncode != 0 and "the loader finds no driver" in refused.stderr
+
+
+def test_a_build_without_the_headers_says_so():
+    left_out = {"TRIVET_OPENCL_LIBRARY": str(ROOT / "build/libtrivet_opencl_left_out.so")}
+    shown = " ".join(command("doctor", env=left_out).stdout.split())
+    assert "opencl unavailable: Trivet was built without OpenCL's headers. Install" in shown
+    refused = command("run", "--device", "opencl", "-c", "", env=left_out)
+    assert refused.returncode != 0 and "opencl-c-headers" in refused.stderr
