@@ -164,7 +164,7 @@ def crowded_scatters():
     agree(lambda x, i, y: x.scatter(1, i, y), table.t(), places, terms)
     agree(lambda x, i, y: x.scatter_reduce(1, i, y, "amin"), table.t(), places, terms)
     agree(torch.bincount, picks)
-    # The CPU's float32 total is off by a thousandth.
+    # One thread that adds these in turn arrives at 29920.
     tenths, first = torch.full((300_000,), 0.1).cuda(), torch.zeros(300_000).long().cuda()
     assert abs(torch.zeros(1).cuda().index_add(0, first, tenths).item() / 30_000 - 1) < 1e-4
 
