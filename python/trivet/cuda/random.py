@@ -3,8 +3,11 @@
 from . import (
     get_rng_state,
     get_rng_state_all,
+    initial_seed,
     manual_seed,
     manual_seed_all,
+    seed,
+    seed_all,
     set_rng_state,
     set_rng_state_all,
 )
@@ -12,8 +15,11 @@ from . import (
 __all__ = [
     "get_rng_state",
     "get_rng_state_all",
+    "initial_seed",
     "manual_seed",
     "manual_seed_all",
+    "seed",
+    "seed_all",
     "set_rng_state",
     "set_rng_state_all",
 ]
