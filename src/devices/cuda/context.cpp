@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kBufferBytes = 4 << 20;
 constexpr size_t kMostBuffers = 128;
 constexpr int64_t kTransferAlignment = 256;
+// With less than this free, a GPU counts as full.
+constexpr int64_t kSpareBytes = 128 << 20;
 
 CUdeviceptr on_device(const std::byte* address) { return reinterpret_cast<CUdeviceptr>(address); }
 
@@ -92,6 +94,18 @@ void Context::enter() const { TRIVET_CUDA_CHECK(cuCtxSetCurrent, context_); }
 
 void Context::enter_quietly() const noexcept { TRIVET_CUDA(cuCtxSetCurrent)(context_); }
 
+void Context::with_spare_memory(const char* purpose, FunctionRef<void()> action) {
+  if (properties().free_bytes < kSpareBytes) empty_cache();
+  try {
+    action();
+  } catch (const Error&) {
+    const int64_t free = properties().free_bytes;
+    TRIVET_CHECK_KIND(kOutOfMemory, free >= kSpareBytes,
+                      "out of memory: cannot {}, with {} bytes of the GPU free", purpose, free);
+    throw;
+  }
+}
+
 std::byte* Context::reserve_segment(int64_t bytes) {
   enter();
   CUdeviceptr address = 0;
@@ -102,9 +116,10 @@ std::byte* Context::reserve_segment(int64_t bytes) {
 }
 
 // Work that is held back may still name the memory.
-void Context::release_segment(std::byte* data, int64_t /*bytes*/) noexcept {
+void Context::release_segment(std::byte* data, int64_t bytes) noexcept {
   enter_quietly();
   queue_->synchronize_quietly();
+  queue_->drop_graphs_that_use({data, static_cast<size_t>(bytes)});
   TRIVET_CUDA(cuMemFree_v2)(on_device(data));
   segments_.erase(data);
 }
@@ -124,8 +139,9 @@ void Context::destroy_event(CUevent event) noexcept {
 
 // False if no memory can be pinned.
 bool Context::take_next_buffer() {
-  if (!buffers_.empty())
+  if (!buffers_.empty()) {
     TRIVET_CUDA_CHECK(cuEventRecord, buffers_.back().is_read, queue_->stream());
+  }
   if (buffers_.empty() || (buffers_.size() < kMostBuffers && !is_reached(buffers_[0].is_read))) {
     CUevent event = create_event(CU_EVENT_DISABLE_TIMING);
     void* data = nullptr;

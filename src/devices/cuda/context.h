@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "base/function_ref.h"
 #include "devices/cuda/queue.h"
 #include "kernel/device.h"
 #include "tensor/caching_allocator.h"
@@ -29,6 +30,9 @@ class Context final : public CachingAllocator {
 
   // For a library's own use, outside the cache. It lasts until the end. Null if the GPU is full.
   std::byte* reserve(int64_t bytes) { return reserve_segment(bytes); }
+  // For an action in which the driver or a library takes memory, which the cache may be hoarding.
+  // They seldom say that this is what they lack, so a failure on a full GPU is taken to mean it.
+  void with_spare_memory(const char* purpose, FunctionRef<void()> action);
 
   // Copies to pinned memory, from which the GPU fetches in its own time.
   void upload(const std::byte* source, std::byte* destination, int64_t bytes);

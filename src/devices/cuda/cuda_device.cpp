@@ -21,21 +21,19 @@ class CudaDevice final : public Device {
     return layers_.declines(call);
   }
   bool prefers_channels_last() const override { return is_loaded(Library::kCudnn); }
+  bool prefers_batch_norm_calls() const override { return options_.cudnn_batch_norm; }
 
   std::optional<Refusal> run(const Call& call) override {
     context_.enter();
-    if (const auto* convolution = std::get_if<ConvolutionCall>(&call)) {
-      return layers_.run(*convolution);
-    }
-    if (const auto* forward = std::get_if<AttentionCall>(&call)) return layers_.run(*forward);
-    if (const auto* backward = std::get_if<AttentionGradientCall>(&call)) {
-      return layers_.run(*backward);
-    }
-    try {
-      return runner_.run(call);
-    } catch (const Declined& declined) {
-      return Refusal{Limit::kUnknown, declined.what()};
-    }
+    return std::visit(
+        [&](const auto& kind) {
+          if constexpr (requires { layers_.run(kind); }) {
+            return layers_.run(kind);
+          } else {
+            return run_generated(call);
+          }
+        },
+        call);
   }
 
   FactorFormat factor_format(const Call& call) const override {
@@ -75,6 +73,14 @@ class CudaDevice final : public Device {
   }
 
  private:
+  std::optional<Refusal> run_generated(const Call& call) {
+    try {
+      return runner_.run(call);
+    } catch (const Declined& declined) {
+      return Refusal{Limit::kUnknown, declined.what()};
+    }
+  }
+
   Queue& queue() {
     context_.enter();
     return context_.queue();
@@ -90,7 +96,10 @@ class CudaDevice final : public Device {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend() { options_.convolution_tf32 = allows_tf32_; }
+  CudaBackend() {
+    options_.convolution_tf32 = allows_tf32_;
+    options_.cudnn_batch_norm = variable("TRIVET_CUDNN_BATCH_NORM") == "1";
+  }
 
   // Not in the constructor, since the search for the toolkit has an option.
   int device_count() override {

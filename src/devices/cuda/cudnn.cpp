@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdio>
 #include <numeric>
 
 namespace trivet::cuda {
@@ -12,6 +13,8 @@ namespace {
 constexpr int64_t kFirstIntermediate = 100;
 // A program whose sizes keep changing would otherwise collect plans without end.
 constexpr size_t kMostProblems = 4096;
+// The second is asked only when no engine of the first works.
+constexpr std::array kHeuristics{CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
 
 Descriptor describe_tensor(int64_t id, cudnnDataType_t type, IntList sizes, IntList strides) {
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
@@ -211,13 +214,16 @@ Graph::Tensor Graph::transposed(const Tensor& input, cudnnDataType_t type) {
 }
 
 std::optional<Refusal> Cudnn::run(const Problem& problem, FunctionRef<void(Graph&)> describe) {
+  if (handle_ == nullptr && !failure_to_start_) start();
+  if (failure_to_start_) return failure_to_start_;
   const auto entry = engines_for(problem, describe);
   Engines& engines = entry->second;
   std::optional<Error> lack_of_memory;
-  while (engines.plan || plan_next(engines)) {
+  while (engines.plan || has_untried(engines, problem)) {
     // An engine may decline as late as its first run, so that one is not held back.
     if (!engines.has_run) context_.queue().caught_up();
     try {
+      if (!engines.plan) plan_next(engines);
       execute(problem, engines);
       engines.has_run = true;
       return std::nullopt;
@@ -225,6 +231,7 @@ std::optional<Refusal> Cudnn::run(const Problem& problem, FunctionRef<void(Graph
       note_failure(engines, error);
       if (error.kind() == ErrorKind::kOutOfMemory) lack_of_memory = error;
       engines.plan.reset();
+      engines.has_run = false;
     }
   }
   if (!lack_of_memory) return Refusal{Limit::kAttribute, engines.refusal};
@@ -237,10 +244,20 @@ void Cudnn::shut_down() noexcept {
   if (handle_ != nullptr) TRIVET_CUDA(cudnnDestroy)(handle_);
 }
 
-cudnnHandle_t Cudnn::handle() {
-  if (handle_ == nullptr) TRIVET_CUDA_CHECK(cudnnCreate, &handle_);
-  TRIVET_CUDA_CHECK(cudnnSetStream, handle_, context_.queue().stream());
-  return handle_;
+// It fails if, say, it was built for a later release of CUDA than the driver's.
+void Cudnn::start() {
+  cudnnHandle_t cudnn = nullptr;
+  try {
+    context_.with_spare_memory("start cuDNN", [&] { TRIVET_CUDA_CHECK(cudnnCreate, &cudnn); });
+    TRIVET_CUDA_CHECK(cudnnSetStream, cudnn, context_.queue().stream());
+    handle_ = cudnn;
+  } catch (const Error& error) {
+    if (cudnn != nullptr) TRIVET_CUDA(cudnnDestroy)(cudnn);
+    if (error.kind() == ErrorKind::kOutOfMemory) throw;
+    context_.queue().synchronize();  // raises a fault, if that is the cause
+    std::fprintf(stderr, "trivet: convolutions will be slow without cuDNN: %s\n", error.what());
+    failure_to_start_ = Refusal{Limit::kAttribute, error.what()};
+  }
 }
 
 // cuDNN reports a fault of the device as a failure of its own. Waiting raises that instead.
@@ -260,7 +277,7 @@ Cudnn::EnginesByKey::iterator Cudnn::engines_for(const Problem& problem,
   Engines engines;
   try {
     Descriptor described(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
-    described.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle());
+    described.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, handle_);
     Graph graph(problem);
     describe(graph);
     std::vector<cudnnBackendDescriptor_t> operations;
@@ -268,42 +285,44 @@ Cudnn::EnginesByKey::iterator Cudnn::engines_for(const Problem& problem,
       described.keep(operation);
       operations.push_back(operation.get());
     }
-    described
-        .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, std::ssize(operations),
-             operations.data())
-        .finalize();
-    for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
-      for (const Descriptor& engine : suggested_engines(described, mode)) {
-        if (is_acceptable(engine, problem)) engines.untried.push_back(engine);
-      }
-    }
+    engines.graph = described
+                        .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                             std::ssize(operations), operations.data())
+                        .finalize();
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kOutOfMemory) throw;
     note_failure(engines, error);
   }
-  std::ranges::reverse(engines.untried);
   return engines_.emplace(std::move(key), std::move(engines)).first;
 }
 
-bool Cudnn::plan_next(Engines& engines) {
-  while (!engines.untried.empty()) {
-    Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
-    const Descriptor engine = engines.untried.back();
-    engines.untried.pop_back();
+bool Cudnn::has_untried(Engines& engines, const Problem& problem) {
+  while (engines.untried.empty() && engines.graph &&
+         engines.heuristics_asked < kHeuristics.size()) {
     try {
-      plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle())
-          .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine)
-          .finalize()
-          .read(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
-                &engines.workspace_bytes);
-      engines.plan = plan;
-      engines.has_run = false;
-      return true;
+      const cudnnBackendHeurMode_t mode = kHeuristics[engines.heuristics_asked++];
+      for (const Descriptor& engine : suggested_engines(*engines.graph, mode)) {
+        if (is_acceptable(engine, problem)) engines.untried.push_back(engine);
+      }
     } catch (const Error& error) {
-      engines.refusal = error.what();
+      note_failure(engines, error);
     }
+    std::ranges::reverse(engines.untried);
   }
-  return false;
+  return !engines.untried.empty();
+}
+
+// Planning loads the engine's kernels, and may compile them.
+void Cudnn::plan_next(Engines& engines) {
+  const Descriptor engine = engines.untried.back();
+  engines.untried.pop_back();
+  Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+  plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle_)
+      .set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, engine);
+  context_.with_spare_memory("load cuDNN's kernels", [&] { plan.finalize(); });
+  plan.read(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1,
+            &engines.workspace_bytes);
+  engines.plan = plan;
 }
 
 void Cudnn::execute(const Problem& problem, const Engines& engines) {

@@ -14,11 +14,19 @@ namespace trivet::cuda {
 
 // What a graph works on, and all else that decides which plan it gets.
 struct Problem {
-  Shape attributes;                  // the first tells the kinds of graph apart
+  enum Kind : uint8_t {
+    kConvolution,
+    kAttention,
+    kAttentionGradient,
+    kBatchNorm,
+    kBatchNormGradient
+  };
+
+  Shape attributes;                  // the first is its Kind
   SmallVector<Operand, 4> operands;  // aligned to kAlignment
   SmallVector<float, 3> numbers;
-  bool allows_tensor_cores;
-  bool is_deterministic;
+  bool allows_tensor_cores = true;
+  bool is_deterministic = false;
 
   static constexpr int64_t kAlignment = 16;
 };
@@ -105,6 +113,8 @@ class Cudnn {
  private:
   // The engines for a problem, and the plan of the one in use.
   struct Engines {
+    std::optional<Descriptor> graph;  // absent if cuDNN has refused even that
+    size_t heuristics_asked = 0;
     std::vector<Descriptor> untried;  // the most promising last
     std::optional<Descriptor> plan;
     int64_t workspace_bytes = 0;
@@ -114,14 +124,16 @@ class Cudnn {
 
   using EnginesByKey = std::map<std::vector<int64_t>, Engines>;
 
-  cudnnHandle_t handle();
+  void start();
   void note_failure(Engines& engines, const Error& error);
   EnginesByKey::iterator engines_for(const Problem& problem, FunctionRef<void(Graph&)> describe);
-  bool plan_next(Engines& engines);
+  bool has_untried(Engines& engines, const Problem& problem);
+  void plan_next(Engines& engines);
   void execute(const Problem& problem, const Engines& engines);
 
   Context& context_;
   cudnnHandle_t handle_ = nullptr;
+  std::optional<Refusal> failure_to_start_;
   EnginesByKey engines_;
 };
 

@@ -17,10 +17,10 @@ int architecture_for(int capability) {
   std::vector<int> known(count);
   TRIVET_CUDA_CHECK(nvrtcGetSupportedArchs, known.data());
   std::erase_if(known, [&](int architecture) { return architecture > capability; });
-  TRIVET_CHECK(!known.empty(),
-               "NVRTC {} cannot compile for this GPU, of compute capability {}.{}. Install an "
-               "older release of CUDA, and name its libraries' folders in TRIVET_CUDA_FOLDERS",
-               version_of(Library::kNvrtc), capability / 10, capability % 10);
+  TRIVET_CHECK(
+      !known.empty(),
+      "NVRTC {} cannot compile for this GPU, of compute capability {}.{}. CUDA 12 can from 5.0 on: {}",
+      version_of(Library::kNvrtc), capability / 10, capability % 10, install_command(12));
   return std::ranges::max(known);
 }
 
@@ -64,15 +64,21 @@ class Program {
 
 class LoadedKernel final : public gpu::Kernel {
  public:
-  LoadedKernel(Queue& queue, const std::string& binary) : queue_(queue) {
-    TRIVET_CUDA_CHECK(cuModuleLoadData, &module_, binary.c_str());
+  LoadedKernel(Context& context, const std::string& binary) : queue_(context.queue()) {
+    context.with_spare_memory(
+        "load a kernel", [&] { TRIVET_CUDA_CHECK(cuModuleLoadData, &module_, binary.c_str()); });
     const CUresult status = TRIVET_CUDA(cuModuleGetFunction)(&function_, module_, gpu::kEntryPoint);
     if (status != CUDA_SUCCESS) TRIVET_CUDA(cuModuleUnload)(module_);
     check("cuModuleGetFunction", status);
   }
   LoadedKernel(const LoadedKernel&) = delete;
   LoadedKernel& operator=(const LoadedKernel&) = delete;
-  ~LoadedKernel() override { TRIVET_CUDA(cuModuleUnload)(module_); }
+  // The cache may evict it while launches of it are queued, held back or in a graph.
+  ~LoadedKernel() override {
+    queue_.synchronize_quietly();
+    queue_.drop_graphs();
+    TRIVET_CUDA(cuModuleUnload)(module_);
+  }
 
   void launch(int64_t groups, std::span<const gpu::Argument> arguments) override {
     queue_.launch(function_, groups, arguments);
@@ -119,12 +125,12 @@ KernelDriver::KernelDriver(Context& context, const Options& options)
 
 std::unique_ptr<gpu::Kernel> KernelDriver::compile(const std::string& source, std::string& binary) {
   binary = Program(source).compile(architecture_, architecture_ == context_.capability());
-  return std::make_unique<LoadedKernel>(context_.queue(), binary);
+  return std::make_unique<LoadedKernel>(context_, binary);
 }
 
 std::unique_ptr<gpu::Kernel> KernelDriver::load(const std::string& binary) {
   try {
-    return std::make_unique<LoadedKernel>(context_.queue(), binary);
+    return std::make_unique<LoadedKernel>(context_, binary);
   } catch (const Error&) {
     return nullptr;  // if the binary is not to blame, loading a new one raises the same
   }
@@ -141,7 +147,8 @@ void KernelDriver::start_cublas() {
   cublasHandle_t cublas = nullptr;
   try {
     TRIVET_CHECK(is_loaded(Library::kCublas), "it is not installed");
-    TRIVET_CUDA_CHECK(cublasCreate_v2, &cublas);
+    context_.with_spare_memory("start cuBLAS",
+                               [&] { TRIVET_CUDA_CHECK(cublasCreate_v2, &cublas); });
     TRIVET_CUDA_CHECK(cublasSetStream_v2, cublas, context_.queue().stream());
     // Halves are summed in float32 on every device.
     TRIVET_CUDA_CHECK(cublasSetMathMode, cublas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
@@ -161,7 +168,8 @@ void KernelDriver::start_cublas() {
 void KernelDriver::gemm(const gpu::Gemm& product) {
   const bool is_double = product.dtype == DType::kFloat64;
   cublasComputeType_t compute_type = is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
-  if (product.dtype == DType::kFloat32 && options_.matmul_tf32) {
+  if (product.dtype == DType::kFloat32 && options_.matmul_tf32 &&
+      context_.capability() >= kAmpere) {
     compute_type = CUBLAS_COMPUTE_32F_FAST_TF32;
   }
   const auto call = [this, product, compute_type, is_double] {

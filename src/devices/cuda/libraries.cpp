@@ -17,6 +17,8 @@ namespace {
 
 constexpr int kOldestRelease = 12;
 constexpr int kNewestRelease = 13;
+// The newest release compiles for no GPU below this compute capability.
+constexpr int kTuring = 75;
 
 struct Libraries {
   std::array<void*, 4> handles{};  // never closed, since each leaves exit handlers behind
@@ -62,6 +64,9 @@ std::vector<std::string> folders_for(Library library, const char* package, int r
   for (const char* home : {"CUDA_HOME", "CUDA_PATH"}) {
     if (!variable(home).empty()) folders.push_back(fmt::format("{}/lib64", variable(home)));
   }
+  if (const std::string_view conda = variable("CONDA_PREFIX"); !conda.empty()) {
+    folders.push_back(fmt::format("{}/lib", conda));
+  }
   folders.emplace_back();
   folders.emplace_back("/usr/local/cuda/lib64");
   return folders;
@@ -92,6 +97,38 @@ int driver_version() {
   int version = 0;
   TRIVET_CUDA_CHECK(cuDriverGetVersion, &version);
   return version;
+}
+
+int capability_of(CUdevice device) {
+  int major = 0;
+  int minor = 0;
+  TRIVET_CUDA_CHECK(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                    device);
+  TRIVET_CUDA_CHECK(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+                    device);
+  return 10 * major + minor;
+}
+
+bool has_gpu_before_turing() {
+  int count = 0;
+  TRIVET_CUDA_CHECK(cuDeviceGetCount, &count);
+  for (int index = 0; index < count; ++index) {
+    CUdevice device = 0;
+    TRIVET_CUDA_CHECK(cuDeviceGet, &device, index);
+    if (capability_of(device) < kTuring) return true;
+  }
+  return false;
+}
+
+// In the order of preference. A driver runs the libraries of its own release and of earlier ones.
+std::vector<int> usable_releases() {
+  std::vector<int> releases;
+  for (int release = std::min(driver_version() / 1000, kNewestRelease); release >= kOldestRelease;
+       --release) {
+    releases.push_back(release);
+  }
+  if (has_gpu_before_turing()) std::ranges::reverse(releases);
+  return releases;
 }
 
 std::string describe(CUresult status) {
@@ -156,21 +193,24 @@ int start_driver() {
 void set_python_path(std::string_view folders) { libraries().python_path = folders; }
 
 void load_toolkit() {
-  // A driver runs the libraries of its own release and of earlier ones.
-  const int newest = std::min(driver_version() / 1000, kNewestRelease);
-  std::call_once(libraries().toolkit_is_loaded, [&] {
-    for (int release = newest; release >= kOldestRelease; --release) {
+  std::call_once(libraries().toolkit_is_loaded, [] {
+    const std::vector<int> releases = usable_releases();
+    for (const int release : releases) {
       load(Library::kNvrtc, fmt::format("libnvrtc.so.{}", release), "cuda_nvrtc", release);
       load(Library::kCublas, fmt::format("libcublas.so.{}", release), "cublas", release);
     }
     if (is_loaded(Library::kNvrtc)) load_nvrtc_builtins();
-    load(Library::kCudnn, "libcudnn.so.9", "cudnn", newest);  // last, as it needs both
+    load(Library::kCudnn, "libcudnn.so.9", "cudnn", releases[0]);  // last, as it needs both
   });
   if (is_loaded(Library::kNvrtc)) return;
-  fail_to_start(fmt::format(
-      "cannot load NVRTC, which compiles the kernels. Install the CUDA toolkit, or `pip install "
-      "\"cuda-toolkit[nvrtc,cublas]=={0}.*\" nvidia-cudnn-cu{0}`",
-      newest));
+  fail_to_start(
+      fmt::format("cannot load NVRTC, which compiles the kernels. Install the CUDA toolkit, or {}",
+                  install_command(usable_releases()[0])));
+}
+
+std::string install_command(int release) {
+  return fmt::format(R"(`pip install "cuda-toolkit[nvrtc,cublas]=={0}.*" nvidia-cudnn-cu{0}`)",
+                     release);
 }
 
 bool is_loaded(Library library) { return handle_of(library) != nullptr; }

@@ -18,6 +18,8 @@ int start_driver();
 void set_python_path(std::string_view folders);
 // Loads the other libraries, once. Throws, with the remedy, if NVRTC is not among them.
 void load_toolkit();
+// For the libraries of a release of CUDA, such as 13.
+std::string install_command(int release);
 
 bool is_loaded(Library library);
 // Such as "13.0". Empty if it is not loaded.

@@ -11,6 +11,8 @@ struct Options {
   std::atomic<bool> cudnn = true;
   std::atomic<bool> cudnn_attention = true;
   std::atomic<bool> deterministic = false;
+
+  bool cudnn_batch_norm = false;  // Trivet's own: TRIVET_CUDNN_BATCH_NORM=1
 };
 
 // The compute capability from which a GPU has TF32 and bfloat16.

@@ -20,6 +20,15 @@ void append(std::string& key, std::span<const int64_t> words) {
   key.append(reinterpret_cast<const char*>(words.data()), words.size_bytes());
 }
 
+bool names_address_in(const std::string& key, std::span<const std::byte> memory) {
+  for (size_t at = 0; at < key.size(); at += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    std::memcpy(&word, &key[at], sizeof(word));
+    if (word - reinterpret_cast<uint64_t>(memory.data()) < memory.size()) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Queue::Queue()
@@ -96,6 +105,18 @@ void Queue::stop_holding() {
 
 void Queue::drop_graphs() noexcept {
   for (auto& [key, replay] : replays_) destroy(replay);
+  replays_.clear();
+}
+
+void Queue::drop_graphs_that_use(std::span<const std::byte> memory) noexcept {
+  for (auto entry = replays_.begin(); entry != replays_.end();) {
+    if (names_address_in(entry->first, memory)) {
+      destroy(entry->second);
+      entry = replays_.erase(entry);
+    } else {
+      ++entry;
+    }
+  }
 }
 
 void Queue::issue(Run& run, bool notes_nodes) {

@@ -39,10 +39,14 @@ class Queue {
   // For a caller that cannot throw. The next of the two above raises what this has met.
   void synchronize_quietly() noexcept;
 
+  // Between these two, work is held back. The second launches it, as a graph if it has one.
   void start_holding();
   void stop_holding();
 
+  // A graph must not outlive its kernels, nor the memory that a library was given, even if new
+  // memory comes to have the same address.
   void drop_graphs() noexcept;
+  void drop_graphs_that_use(std::span<const std::byte> memory) noexcept;
 
  private:
   // A kernel's launch, or else a library's call.

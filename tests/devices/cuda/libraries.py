@@ -3,6 +3,7 @@
 It runs on a GPU as well as on the stand-in.
 """
 
+import os
 import sys
 
 import torch
@@ -10,6 +11,12 @@ import torch.nn.functional as F
 from torch import nn
 
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float32: 2e-5, torch.float64: 1e-10}
+LIBRARY_CALLS = "matmul", "convolution", "attention", "batch norm"
+CUDNN_NORMALIZES = os.environ.get("TRIVET_CUDNN_BATCH_NORM") == "1"
+
+
+def is_before_ampere():
+    return torch.cuda.get_device_capability() < (8, 0)
 
 
 def agree(function, *sizes, dtype=torch.float32, is_rewritten=False):
@@ -25,7 +32,7 @@ def agree(function, *sizes, dtype=torch.float32, is_rewritten=False):
     for got, want in zip(*results, strict=True):
         error = (got.cpu().double() - want).abs().max() / want.abs().max()
         assert got.dtype == dtype and error < TOLERANCES[dtype], (sizes, dtype, error)
-    rewrites = [x for x in torch.devices.rewrites() if x.call.startswith(("conv", "att", "matmul"))]
+    rewrites = [x for x in torch.devices.rewrites() if x.call.startswith(LIBRARY_CALLS)]
     assert bool(rewrites) == is_rewritten, (sizes, dtype, *map(str, rewrites))
 
 
@@ -38,7 +45,9 @@ def products():
 
 def convolutions():
     for dtype in TOLERANCES:
-        agree(lambda *x: F.conv2d(*x, 2, 1), (2, 8, 6, 5), (8, 8, 3, 3), (8,), dtype=dtype)
+        is_absent = dtype == torch.bfloat16 and is_before_ampere()
+        sizes = (2, 8, 6, 5), (8, 8, 3, 3), (8,)
+        agree(lambda *x: F.conv2d(*x, 2, 1), *sizes, dtype=dtype, is_rewritten=is_absent)
     agree(lambda x, w: F.conv2d(x, w, None, 2, 3), (2, 3, 9, 9), (8, 3, 7, 7), dtype=torch.float16)
     agree(lambda x, w: F.conv2d(x, w, dilation=(2, 1), groups=2), (1, 4, 7, 4), (6, 2, 2, 3))
     agree(lambda x, w: F.conv2d(x, w, padding="same", groups=3), (2, 3, 5, 4), (3, 1, 2, 4))
@@ -52,7 +61,7 @@ def convolutions():
 
 
 def attention():
-    is_old = torch.cuda.get_device_capability() < (8, 0)
+    is_old = is_before_ampere() or (torch.backends.cudnn.version() or 0) < 91100
     for dtype, is_causal in (torch.float16, True), (torch.bfloat16, False):
 
         def attend(*parts, is_causal=is_causal):
@@ -61,6 +70,29 @@ def attention():
 
         agree(attend, (2, 5, 2, 8), (2, 7, 2, 8), (2, 7, 2, 8), dtype=dtype, is_rewritten=is_old)
     agree(attend, *[(1, 3, 2, 8)] * 3, is_rewritten=True)
+
+
+def normalize(x, *affine):
+    """The running statistics are part of the result."""
+    running = x.new_zeros(x.shape[1]), x.new_ones(x.shape[1])
+    y = F.batch_norm(x, *running, *affine, training=True, momentum=0.5, eps=0.01)
+    return torch.cat([y.flatten(), *running])
+
+
+def batch_norms():
+    """cuDNN compiles a kernel for each size and dtype, so most of these share one."""
+    images, channels = (3, 8, 2, 2), (8,)
+    for dtype in torch.float16, torch.float32:
+        agree(normalize, images, channels, channels, dtype=dtype)
+    agree(normalize, (3, 8, 4))
+    agree(lambda x, w: normalize(x[1:, 1:], w[1:]), (4, 9, 2, 1, 2), (9,))
+    agree(lambda x: normalize(x.contiguous(memory_format=torch.channels_last) + 1), images)
+    agree(lambda x, w: normalize(F.conv2d(x, w)), images, (8, 8, 1, 1))
+    fixed = torch.randn(images)
+    agree(lambda w, b: normalize(fixed.to(w), w, b), channels, channels)
+    agree(normalize, (5, 4), (4,), (4,))
+    agree(normalize, (3, 6, 4), (6,), is_rewritten=CUDNN_NORMALIZES)
+    agree(normalize, images, dtype=torch.float64, is_rewritten=CUDNN_NORMALIZES)
 
 
 def train(compile_step, steps=9):

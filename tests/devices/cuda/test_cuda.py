@@ -19,7 +19,7 @@ import contextlib, ctypes, os, sys
 import torch, torch.nn.functional as F
 from torch import cuda
 sys.path.append({str(HERE)!r})
-from libraries import agree, replays, train
+from libraries import agree, batch_norms, normalize, replays, train
 
 def calls(name):
     return ctypes.CDLL({str(STAND_IN)!r}).stand_in_calls(name.encode())
@@ -123,6 +123,42 @@ def test_the_libraries_agree_with_the_cpu(machine, capability):
     assert printed.count("agree") == 5
 
 
+def test_the_switch_sends_batch_norm_to_cudnn(machine):
+    program = """
+        torch.backends.cudnn.allow_tf32 = False
+        batch_norms()
+        replays()
+        assert calls("cuGraphLaunch") > 0
+
+        # Between convolutions nothing is copied: the two kernels update the running statistics.
+        layer = torch.nn.BatchNorm2d(8).cuda()
+        x = F.conv2d(torch.randn(3, 8, 2, 2).cuda(), torch.randn(8, 8, 1, 1).cuda())
+        for training in True, False:
+            before = calls("cudnnBackendExecute"), calls("cuLaunchKernel")
+            F.batch_norm(x, layer.running_mean, layer.running_var, *layer.parameters(), training)
+            print(calls("cudnnBackendExecute") - before[0], calls("cuLaunchKernel") - before[1])
+    """
+    assert machine.run(program, TRIVET_CUDNN_BATCH_NORM="1").stdout == "1 2\n0 2\n"
+
+
+def test_batch_norm_that_cudnn_declines_gives_the_bits_of_the_default(machine):
+    program = """
+        torch.manual_seed(0)
+        x = torch.randn(3, 8, 2, 2).cuda().requires_grad_()
+        for run in normalize, torch.compile(normalize):
+            y = run(x)[: x.numel()]
+            print(y.tolist(), torch.autograd.grad(y, x, y.detach() ** 2)[0].tolist())
+        rewritten = {each.call for each in torch.devices.rewrites()}
+        print(sorted(rewritten - {"concat"}), file=sys.stderr)
+    """
+    default = machine.run(program, STAND_IN_FAIL="cudnnBackendFinalize:3000")
+    declined = machine.run(
+        program, STAND_IN_FAIL="cudnnBackendFinalize:3000", TRIVET_CUDNN_BATCH_NORM="1"
+    )
+    assert declined.stdout == default.stdout
+    assert (default.stderr, declined.stderr) == ("[]\n", "['batch norm', 'batch norm gradient']\n")
+
+
 @pytest.mark.parametrize(("capability", "binaries"), [("86", 1), ("190", 0)])
 def test_nvrtc_compiles_for_the_gpu_or_below_it_and_only_once(machine, capability, binaries):
     program = """
@@ -155,6 +191,16 @@ def test_the_op_cases_agree_with_the_cpu(machine):
 def test_a_gpu_that_is_too_old_for_nvrtc_is_refused(machine):
     run = machine.run("print(error_of(cuda.init))", STAND_IN_CAPABILITY="35")
     assert "cannot compile for this GPU, of compute capability 3.5" in run.stdout
+
+
+def test_a_gpu_that_cuda_13_has_dropped_gets_cuda_12(machine):
+    (machine.folder / "libnvrtc.so.13").unlink()
+    run = machine.run("print(error_of(cuda.init))", STAND_IN_CAPABILITY="70")
+    assert "nvidia-cudnn-cu12" in run.stdout
+
+    (machine.folder / "libnvrtc.so.12").symlink_to(STAND_IN)
+    (machine.folder / "libnvrtc.so.13").symlink_to(ROOT / "build/libtrivet_limited.so")  # no NVRTC
+    machine.run("assert cuda.is_available()", STAND_IN_CAPABILITY="70")
 
 
 def test_the_api_of_cuda_and_of_accelerator(machine):
@@ -233,6 +279,18 @@ def test_check_tells_tf32_from_a_fault(machine):
     assert "TF32" in machine.command("check", machine.folder / "program.py").stdout
 
 
+def test_check_repeats_cudnns_batch_norm_on_the_cpu(machine):
+    (machine.folder / "program.py").write_text(
+        "import ctypes, torch\n"
+        "layer = torch.nn.BatchNorm1d(4).cuda()\n"
+        "torch.compile(lambda x: layer(x).exp().sum().backward())(torch.randn(5, 4).cuda())\n"
+        "assert not torch.devices.rewrites()\n"
+        f"assert ctypes.CDLL({str(STAND_IN)!r}).stand_in_calls(b'cudnnBackendExecute') == 2\n"
+    )
+    run = machine.command("check", machine.folder / "program.py", TRIVET_CUDNN_BATCH_NORM="1")
+    assert "passed, with nothing to report" in run.stdout
+
+
 def test_a_steady_step_is_launched_as_graphs(machine):
     program = """
         names = "cuLaunchKernel", "cudnnBackendExecute", "cuGraphLaunch"
@@ -272,6 +330,24 @@ def test_graphs_are_bounded_in_number(machine):
     machine.run(program)
 
 
+def test_a_graph_does_not_outlive_the_memory_that_a_library_was_given(machine):
+    program = """
+        eye = torch.eye(2).cuda()
+        same = torch.compile(lambda a: a @ eye @ eye @ eye @ eye)
+        def replay(x):
+            assert all(same(x).cpu().equal(torch.eye(2)) for _ in range(6))
+        replay(eye)
+        own_segment = torch.empty(2**27, device="cuda")[:4].view(2, 2).copy_(eye)
+        replay(own_segment)
+        assert (calls("cuGraphInstantiateWithFlags"), calls("cuGraphExecDestroy")) == (2, 0)
+        del own_segment
+        cuda.empty_cache()
+        replay(eye)
+        assert (calls("cuGraphInstantiateWithFlags"), calls("cuGraphExecDestroy")) == (2, 1)
+    """
+    machine.run(program)
+
+
 @pytest.mark.parametrize("mode", ["eager", "graph"])
 @pytest.mark.parametrize(
     ("name", "status"),
@@ -284,7 +360,16 @@ def test_what_cudnn_declines_is_lowered(machine, name, status, mode):
         for _ in range(2):
             agree(twice, (2, 4, 5, 5), (4, 4, 2, 2), is_rewritten=True)
     """
-    machine.run(program, STAND_IN_FAIL=f"{name}:{status}", TRIVET_MODE=mode)
+    run = machine.run(program, STAND_IN_FAIL=f"{name}:{status}", TRIVET_MODE=mode)
+    assert run.stderr.count("slow without cuDNN") == (name == "cudnnCreate")
+
+
+def test_cudnn_falls_back_if_its_best_heuristics_fail(machine):
+    program = """
+        torch.backends.cudnn.allow_tf32 = False
+        agree(F.conv2d, (2, 4, 5, 5), (4, 4, 2, 2))
+    """
+    machine.run(program, STAND_IN_NO_HEURISTICS="1")
 
 
 def test_what_cublas_declines_is_lowered(machine):
@@ -317,6 +402,37 @@ def test_exhausted_memory_is_an_exception_and_the_gpu_goes_on(machine):
         assert kept.sort().values.tolist() == [1, 1, 1]
     """
     machine.run(program)
+
+
+def test_a_step_with_a_very_large_tensor_frees_nothing(machine):
+    program = """
+        for _ in range(2):
+            torch.empty(2**29, device="cuda")[:1].copy_(torch.ones(1))
+        assert (calls("cuMemFree_v2"), calls("cuStreamSynchronize")) == (0, 0)
+        cuda.empty_cache()
+        assert calls("cuMemFree_v2") == 1
+    """
+    machine.run(program, STAND_IN_MEGABYTES="4096")
+
+
+def test_the_driver_and_the_libraries_get_memory_that_the_cache_holds(machine):
+    program = """
+        torch.backends.cudnn.allow_tf32 = False
+        x = torch.ones(2, 2, 2, 2).cuda()
+        torch.ones(2**22).cuda()  # leaves room beside x, so that no result lands in `rest`
+        def fill_the_gpu():
+            rest = torch.empty(cuda.mem_get_info()[0] - 1024, dtype=torch.uint8, device="cuda")
+            rest[:1].copy_(torch.ones(1, dtype=torch.uint8))
+            assert cuda.mem_get_info()[0] == 0
+            return rest
+        for first_use, value in (lambda: x + x, 2), (lambda: x @ x, 2), (lambda: F.conv2d(x, x), 8):
+            kept = fill_the_gpu()
+            assert "0 bytes of the GPU free" in error_of(first_use, cuda.OutOfMemoryError)
+            del kept
+            assert (first_use().cpu() == value).all()
+        assert not torch.devices.rewrites() and calls("cublasGemmStridedBatchedEx_64") == 1
+    """
+    assert machine.run(program).stderr == ""
 
 
 @pytest.mark.parametrize("blocking", ["0", "1"])

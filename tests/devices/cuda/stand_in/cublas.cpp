@@ -81,6 +81,7 @@ const char* cublasGetStatusName(cublasStatus_t /*status*/) { return "a status of
 
 cublasStatus_t cublasCreate(cublasHandle_t* handle) {
   NOTE_CALL(cublasStatus_t);
+  if (is_full()) return CUBLAS_STATUS_NOT_INITIALIZED;
   *handle = new cublasContext;
   return CUBLAS_STATUS_SUCCESS;
 }

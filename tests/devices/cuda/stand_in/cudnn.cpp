@@ -86,6 +86,7 @@ struct Tensor {
     for (int64_t& size : last) --size;
     return offset(last) + 1;
   }
+  double per_channel() const { return static_cast<double>(sizes[0] * sizes[2] * sizes[3]); }
   double operator()(const Numbers& index) const { return load(data, offset(index), type); }
   void fill(const std::function<double(const Numbers&)>& value_at) const {
     for_each_index(sizes, [&](const Numbers& at) { store(value_at(at), data, offset(at), type); });
@@ -107,6 +108,15 @@ Tensor tensor_of(const Record& record) {
           type != kTypes.end() ? type->second : CUDA_R_32F};
 }
 
+// The mean of a term over each channel of an image.
+std::vector<double> channel_means(const Tensor& image,
+                                  const std::function<double(const Numbers&)>& term) {
+  std::vector<double> means(image.sizes[1]);
+  for_each_index(image.sizes,
+                 [&](const Numbers& at) { means[at[1]] += term(at) / image.per_channel(); });
+  return means;
+}
+
 // One run of a graph.
 class Interpreter {
  public:
@@ -120,6 +130,8 @@ class Interpreter {
       case CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR: return reduce();
       case CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR: return matmul();
       case CUDNN_BACKEND_OPERATION_RESHAPE_DESCRIPTOR: return view();
+      case CUDNN_BACKEND_OPERATION_NORM_FORWARD_DESCRIPTOR: return batch_norm();
+      case CUDNN_BACKEND_OPERATION_NORM_BACKWARD_DESCRIPTOR: return batch_norm_gradient();
       case CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR:
         return convolve(
             CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, 2,
@@ -215,6 +227,50 @@ class Interpreter {
     result.fill(source);
   }
 
+  void batch_norm() {
+    require(operation_->number(CUDNN_ATTR_OPERATION_NORM_FWD_MODE) == CUDNN_BATCH_NORM &&
+                operation_->number(CUDNN_ATTR_OPERATION_NORM_FWD_PHASE) == CUDNN_NORM_FWD_TRAINING,
+            "the only norm is batch norm in training");
+    const Tensor x = tensor(CUDNN_ATTR_OPERATION_NORM_FWD_XDESC);
+    const Tensor scale = tensor(CUDNN_ATTR_OPERATION_NORM_FWD_SCALE_DESC);
+    const Tensor bias = tensor(CUDNN_ATTR_OPERATION_NORM_FWD_BIAS_DESC);
+    const Tensor epsilon = tensor(CUDNN_ATTR_OPERATION_NORM_FWD_EPSILON_DESC);
+    const Tensor mean = tensor(CUDNN_ATTR_OPERATION_NORM_FWD_MEAN_DESC);
+    const Tensor inverse_std = tensor(CUDNN_ATTR_OPERATION_NORM_FWD_INV_VARIANCE_DESC);
+    const auto means = channel_means(x, x);
+    const auto variances =
+        channel_means(x, [&](const Numbers& at) { return std::pow(x(at) - means[at[1]], 2); });
+    mean.fill([&](const Numbers& at) { return means[at[1]]; });
+    inverse_std.fill(
+        [&](const Numbers& at) { return 1 / std::sqrt(variances[at[1]] + epsilon(at)); });
+    tensor(CUDNN_ATTR_OPERATION_NORM_FWD_YDESC).fill([&](const Numbers& at) {
+      return (x(at) - mean(at)) * inverse_std(at) * scale(at) + bias(at);
+    });
+  }
+
+  void batch_norm_gradient() {
+    require(operation_->number(CUDNN_ATTR_OPERATION_NORM_BWD_MODE) == CUDNN_BATCH_NORM,
+            "the only norm is batch norm");
+    const Tensor x = tensor(CUDNN_ATTR_OPERATION_NORM_BWD_XDESC);
+    const Tensor g = tensor(CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC);
+    const Tensor scale = tensor(CUDNN_ATTR_OPERATION_NORM_BWD_SCALE_DESC);
+    const Tensor mean = tensor(CUDNN_ATTR_OPERATION_NORM_BWD_MEAN_DESC);
+    const Tensor inverse_std = tensor(CUDNN_ATTR_OPERATION_NORM_BWD_INV_VARIANCE_DESC);
+    const auto standard = [&](const Numbers& at) { return (x(at) - mean(at)) * inverse_std(at); };
+    const auto of_bias = channel_means(x, g);
+    const auto of_scale = channel_means(x, [&](const Numbers& at) { return g(at) * standard(at); });
+    tensor(CUDNN_ATTR_OPERATION_NORM_BWD_DBIAS_DESC).fill([&](const Numbers& at) {
+      return of_bias[at[1]] * x.per_channel();
+    });
+    tensor(CUDNN_ATTR_OPERATION_NORM_BWD_DSCALE_DESC).fill([&](const Numbers& at) {
+      return of_scale[at[1]] * x.per_channel();
+    });
+    tensor(CUDNN_ATTR_OPERATION_NORM_BWD_DXDESC).fill([&](const Numbers& at) {
+      return scale(at) * inverse_std(at) *
+             (g(at) - of_bias[at[1]] - standard(at) * of_scale[at[1]]);
+    });
+  }
+
   // Each product of an input's, a weight's and an output's element goes to the target among them.
   void convolve(Name window_role, int target, const std::array<Name, 3>& roles) {
     const auto& window = operation_->part(window_role).numbers;
@@ -290,6 +346,7 @@ cudnnStatus_t cudnnGetProperty(libraryPropertyType property, int* value) {
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
   NOTE_CALL(cudnnStatus_t);
+  if (is_full()) return CUDNN_STATUS_INTERNAL_ERROR;
   *handle = new cudnnContext;
   return CUDNN_STATUS_SUCCESS;
 }
@@ -340,6 +397,10 @@ cudnnStatus_t cudnnBackendFinalize(void* descriptor) {
       {CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR, CUDNN_ATTR_ENGINEHEUR_DEVICEPROP},
       {CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP}};
   NOTE_CALL(cudnnStatus_t);
+  if (setting("STAND_IN_NO_HEURISTICS", 0) != 0 &&
+      records.at(descriptor)->number(CUDNN_ATTR_ENGINEHEUR_MODE) == CUDNN_HEUR_MODE_A) {
+    return CUDNN_STATUS_NOT_SUPPORTED;
+  }
   if (const auto found = kTakeAGpu.find(records.at(descriptor)->type); found != kTakeAGpu.end()) {
     void* gpu = described_gpu();
     CUDNN(cudnnBackendSetAttribute)(descriptor, found->second, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1,

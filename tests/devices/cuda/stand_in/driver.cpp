@@ -153,6 +153,8 @@ int note_call(const char* function) {
 
 bool has_faulted() { return context().has_faulted; }
 
+bool is_full() { return free_bytes() == 0; }
+
 void enqueue(CUstream stream, Work work) {
   alive(stream);
   if (CUgraph graph = context().capture) {
@@ -353,6 +355,7 @@ CUresult cuEventDestroy(CUevent event) { return destroy(event); }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   NOTE_USE();
+  if (is_full()) return CUDA_ERROR_OUT_OF_MEMORY;
   const std::string source = static_cast<const char*>(image);
   if (source.find("__global__") == source.npos) return CUDA_ERROR_INVALID_IMAGE;
   return create(module, {CUfunc_st(source)});

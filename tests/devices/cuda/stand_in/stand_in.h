@@ -10,6 +10,7 @@
 //   STAND_IN_FAULT=1            a kernel that runs meanwhile faults
 //   STAND_IN_COMPILE=1          the real NVRTC compiles each kernel too
 //   STAND_IN_IDLE=1             kernels and products compute nothing, which is quick
+//   STAND_IN_NO_HEURISTICS=1    only cuDNN's fallback suggests engines
 //   STAND_IN_GPUS, STAND_IN_MEGABYTES, STAND_IN_CAPABILITY, STAND_IN_DRIVER
 
 #include <cuda.h>
@@ -29,6 +30,8 @@ int setting(const char* name, int usual);
 // Counts a call, and returns the status that STAND_IN_FAIL gives it, or 0.
 int note_call(const char* function);
 bool has_faulted();
+// A module and a library's handle need some memory of their own.
+bool is_full();
 
 // It runs when the host waits, or becomes a node if the stream is being captured.
 void enqueue(CUstream stream, std::function<void()> work);
