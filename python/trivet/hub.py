@@ -16,8 +16,8 @@ from urllib.request import Request, urlopen
 
 from . import serialization
 from ._hub_repositories import Repository
-from .serialization.atomic import replacing
-from .serialization.locations import MapLocation
+from .serialization._atomic import replacing
+from .serialization._locations import MapLocation
 
 HASH_REGEX = re.compile(r"-([0-9a-f]+)\.")  # as in resnet50-0676ba61.pth
 _chosen_dir: str | None = None

@@ -1,4 +1,4 @@
-// What `trivet check` has found, as plain Python values. python/trivet/check names their fields.
+// What `trivet check` has found, as plain Python values. python/trivet/_checker names the fields.
 
 #include "python/checker.h"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch.serialization.checkpoints import write_checkpoint
+from torch.serialization._checkpoints import write_checkpoint
 
 # One small file for each, since a mutation of a large one is likely to break it early. All take a
 # batch of 2x4x4 images.

@@ -8,7 +8,7 @@ import torch
 from wire import field, message, varint
 
 import trivet
-from trivet.serialization.checkpoints import (
+from trivet.serialization._checkpoints import (
     read_checkpoint,
     read_safetensors,
     write_checkpoint,

@@ -13,9 +13,9 @@ import limited_device
 import pytest
 
 import trivet
-from trivet.doctor import facts, report, text
-from trivet.doctor.secrets import without_secrets
-from trivet.doctor.worker import Worker, WorkerLost
+from trivet._doctor import facts, report, text
+from trivet._doctor.secrets import without_secrets
+from trivet._doctor.worker import Worker, WorkerLost
 
 
 def doctor(*words, status=0, **options):

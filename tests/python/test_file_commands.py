@@ -14,7 +14,7 @@ from launcher import command
 
 import trivet
 from trivet import cli
-from trivet.serialization.checkpoints import read_checkpoint, write_checkpoint
+from trivet.serialization._checkpoints import read_checkpoint, write_checkpoint
 
 SUFFIXES = [".ckpt", ".pt", ".safetensors"]
 

@@ -8,7 +8,7 @@ import pytest
 from launcher import output_of
 
 import trivet
-from trivet.serialization.checkpoints import write_safetensors
+from trivet.serialization._checkpoints import write_safetensors
 
 HERE = Path(__file__).parent
 

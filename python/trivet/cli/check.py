@@ -9,10 +9,10 @@ import traceback
 from pathlib import Path
 from typing import NoReturn
 
-from ..check.findings import make_record
-from ..check.page import to_html
-from ..check.report import Report, make_report, to_json
-from ..check.terminal import to_text
+from .._checker.findings import make_record
+from .._checker.page import to_html
+from .._checker.report import Report, make_report, to_json
+from .._checker.terminal import to_text
 from ..compat import finder
 from ._usage import errors_in_one_line, fail
 from .run import OPTIONS, SIMULATE_VARIABLE, names_program, parse_run, run

@@ -7,8 +7,8 @@ from typing import Any
 
 import trivet
 
-from ..serialization import checkpoints
-from ..serialization.contents import Contents, flatten, number_type, read_contents
+from ..serialization import _checkpoints
+from ..serialization._contents import Contents, flatten, number_type, read_contents
 from ._usage import errors_in_one_line
 
 _FORMATS = {
@@ -85,10 +85,10 @@ def _write(contents: Contents, root: Any, target: str, format: str) -> None:
     values = _flat_values(root, target)
     has_checksum = contents.checksum_is_right is not None
     if format == "ckpt":
-        checkpoints.write_checkpoint(target, values, has_checksum)
+        _checkpoints.write_checkpoint(target, values, has_checksum)
     else:
         framework = "ms" if contents.format == "ckpt" else "pt"
-        checkpoints.write_safetensors(target, values, has_checksum, framework)
+        _checkpoints.write_safetensors(target, values, has_checksum, framework)
 
 
 def convert(source: str, target: str, key: str | None = None) -> None:

@@ -10,7 +10,7 @@ from tqdm import tqdm
 import trivet
 
 from .. import _crash_report
-from ..doctor import facts, report, text
+from .._doctor import facts, report, text
 from ._usage import CHIPS, errors_in_one_line
 from .run import SIMULATE_VARIABLE
 

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from .. import _C
 from .._tensor import Tensor
-from ..serialization.contents import flatten, identify, read_contents
+from ..serialization._contents import flatten, identify, read_contents
 from ._usage import errors_in_one_line
 
 _WIDEST_PADDING = 80

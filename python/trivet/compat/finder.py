@@ -89,7 +89,7 @@ class PackageLoader(SourceLoader):
         super().exec_module(module)
         _complete(module._C)
         if os.environ.get(CHECK_VARIABLE):
-            import_module("trivet.check.session").start()
+            import_module("trivet._checker.session").start()
         if device := os.environ.get(DEVICE_VARIABLE):
             import_module("trivet.accelerator._choice").redirect(device)
         if os.environ.get(TRANSFER_VARIABLE) == "1":
@@ -131,7 +131,7 @@ def _find_original(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
     if name in ALIASES.values():
         path = [os.path.join(PACKAGE, *name.split(".")[1:-1])]
     spec = PathFinder.find_spec(name, path)
-    if _is_inside(name, "trivet.compat"):
+    if name in ("trivet.compat", "trivet.compat.placeholders"):  # which `_complete` imports
         return spec
     if spec is None and _placeholders(name) is not None:
         return ModuleSpec(name, PlaceholderLoader(), is_package=True)  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from functools import cache
 
 import trivet
 
-from ..doctor.worker import Worker, WorkerLost
+from .._doctor.worker import Worker, WorkerLost
 from .cases import all_cases
 from .comparison import Mismatch, Target, check
 from .notation import Case

@@ -5,8 +5,8 @@ import pickle
 from typing import IO, Any
 
 from ..types import FileLike
-from .allowlist import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
-from .locations import MapLocation, default_restore_location
+from ._allowlist import add_safe_globals, clear_safe_globals, get_safe_globals, safe_globals
+from ._locations import MapLocation, default_restore_location
 
 __all__ = [
     "SourceChangeWarning",
@@ -35,16 +35,16 @@ def save(
     _use_new_zipfile_serialization: bool = True,
 ) -> None:
     """Writes `obj` to a path or a binary file. A path keeps its old contents on failure."""
-    from . import legacy_format, zip_format
-    from .atomic import replacing
-    from .pickling import dump
+    from . import _legacy_format, _zip_format
+    from ._atomic import replacing
+    from ._pickling import dump
 
     is_path = isinstance(f, (str, os.PathLike))
     if not is_path and not hasattr(f, "write"):
         raise AttributeError(
             f"save: expected a path or a file with `write`, got {type(f).__name__}"
         )
-    file_format = zip_format if _use_new_zipfile_serialization else legacy_format
+    file_format = _zip_format if _use_new_zipfile_serialization else _legacy_format
     pickled = dump(obj, pickle_module, pickle_protocol, file_format.REFERENCE_SUFFIX)
     if not isinstance(f, (str, os.PathLike)):
         file_format.write(f, pickled)
@@ -73,8 +73,8 @@ def load(
     Unless `weights_only=False` or a `pickle_module` is given, the file may hold only tensors, plain
     data and what `add_safe_globals` allows, and none of its code is run.
     """
-    from . import legacy_format, zip_format
-    from .unpickling import Loader
+    from . import _legacy_format, _zip_format
+    from ._unpickling import Loader
 
     if weights_only and pickle_module is not None:
         raise RuntimeError("load: weights_only=True cannot be combined with a pickle_module")
@@ -87,17 +87,17 @@ def load(
         head = file.read(512)
         size = file.seek(0, os.SEEK_END) or file.tell()
         file.seek(start)
-        if head.startswith(zip_format.SIGNATURE):
-            return zip_format.read(file, size, loader, mapped=bool(mmap))
+        if head.startswith(_zip_format.SIGNATURE):
+            return _zip_format.read(file, size, loader, mapped=bool(mmap))
         if mmap:
             raise RuntimeError("load: mmap=True needs a file in the zip format")
-        if legacy_format.is_tar(head):
-            from . import tar_format
+        if _legacy_format.is_tar(head):
+            from . import _tar_format
 
-            if tar_format.holds_checkpoint(file):
-                return tar_format.read(file, size, loader)
-        legacy_format.refuse_foreign(head)
-        return legacy_format.read(file, size, loader)
+            if _tar_format.holds_checkpoint(file):
+                return _tar_format.read(file, size, loader)
+        _legacy_format.refuse_foreign(head)
+        return _legacy_format.read(file, size, loader)
 
     if isinstance(f, (str, os.PathLike)):
         with open(f, "rb") as file:
@@ -111,8 +111,8 @@ def load(
 
 def get_unsafe_globals_in_checkpoint(f: FileLike) -> list[str]:
     """The classes and functions that a zip file names and `weights_only` would refuse."""
-    from .weights_only import refused_globals
-    from .zip_format import SIGNATURE, Archive
+    from ._weights_only import refused_globals
+    from ._zip_format import SIGNATURE, Archive
 
     if isinstance(f, (str, os.PathLike)):
         with open(f, "rb") as file:

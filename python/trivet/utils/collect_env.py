@@ -1,6 +1,6 @@
 """What programs put in their logs about the environment, as `trivet doctor` gives it."""
 
-from ..doctor import facts, text
+from .._doctor import facts, text
 
 
 def get_pretty_env_info() -> str:

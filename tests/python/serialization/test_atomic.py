@@ -11,7 +11,7 @@ import pytest
 from launcher import python
 
 import trivet
-from trivet.serialization import atomic
+from trivet.serialization import _atomic
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def old(tmp_path):
 @pytest.fixture(params=["unnamed draft", "named draft"])
 def either_draft(request, monkeypatch):
     if request.param == "named draft":
-        monkeypatch.setattr(atomic, "_TRY_UNNAMED_DRAFT", False)
+        monkeypatch.setattr(_atomic, "_TRY_UNNAMED_DRAFT", False)
 
 
 def assert_untouched(path):

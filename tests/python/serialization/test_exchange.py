@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import importlib
 import io
 import pickle
 import zipfile
@@ -13,7 +14,7 @@ from launcher import output_of
 from oracle import assert_same, make_tensor
 
 import trivet
-from trivet.serialization import zip_format
+from trivet.serialization import _zip_format
 
 DTYPES = """bool uint8 uint16 uint32 uint64 int8 int16 int32 int64
     float16 bfloat16 float32 float64 complex64 complex128"""
@@ -122,6 +123,18 @@ def test_every_module_class_is_saved_by_a_path_that_both_frameworks_have():
     assert trivet.load(saved(torch, peer), weights_only=False) == own
 
 
+@pytest.mark.parametrize(
+    "namespace", ["distributions", "func", "linalg", "optim", "optim.lr_scheduler", "utils.data"]
+)
+def test_no_file_names_a_module_that_only_trivet_has(namespace):
+    own, peer = (importlib.import_module(f"{top}.{namespace}") for top in ("trivet", "torch"))
+    for name in set(dir(own)) & set(dir(peer)):
+        if hasattr(getattr(own, name), "__qualname__") and not name.startswith("_"):
+            loaded = torch.load(saved(trivet, getattr(own, name)), weights_only=False)
+            is_a_class = isinstance(loaded, type)
+            assert loaded is getattr(peer, name) if is_a_class else callable(loaded), name
+
+
 @directions
 def test_training_resumes(writer, reader):
     def build(t):
@@ -194,7 +207,7 @@ def test_pickle_protocols(protocol):
 @pytest.mark.parametrize("reader", [torch, trivet])
 def test_entries_are_aligned_and_can_be_mapped(tmp_path, monkeypatch, reader, zip64):
     if zip64:
-        monkeypatch.setattr(zip_format, "_ZIP64_FROM", 0)
+        monkeypatch.setattr(_zip_format, "_ZIP64_FROM", 0)
         monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 0)
     trivet.save([trivet.arange(n) for n in range(1, 12)], tmp_path / "a.pt")
     before = (tmp_path / "a.pt").read_bytes()

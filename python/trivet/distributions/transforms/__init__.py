@@ -50,3 +50,8 @@ __all__ = [
     "_InverseTransform",
     "identity_transform",
 ]
+
+# A pickled transform names this module, as PyTorch's does.
+for _name in __all__:
+    if isinstance(_class := globals()[_name], type):
+        _class.__module__ = __name__

@@ -19,7 +19,7 @@ from ._members import Members
 EXTRA_STATE_KEY = "_extra_state"
 
 
-class IncompatibleKeys(NamedTuple):
+class _IncompatibleKeys(NamedTuple):
     missing_keys: list[str]
     unexpected_keys: list[str]
 
@@ -28,6 +28,9 @@ class IncompatibleKeys(NamedTuple):
         if missing or unexpected:
             return f"_IncompatibleKeys(missing_keys={missing}, unexpected_keys={unexpected})"
         return "<All keys matched successfully>"
+
+
+_IncompatibleKeys.__module__ = "trivet.nn.modules.module"  # which pickles name
 
 
 class _WrappedHook:
@@ -125,7 +128,7 @@ class Stateful(Members):
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
-    ) -> IncompatibleKeys:
+    ) -> _IncompatibleKeys:
         """Copies the values into the module's tensors or, with `assign`, takes their place."""
         if not isinstance(state_dict, Mapping):
             raise TypeError(f"a state dict must be a mapping, got {type(state_dict).__name__}")
@@ -211,7 +214,7 @@ class Loading:
 
     def __init__(self, metadata: Mapping[str, Any], assign: bool) -> None:
         self.metadata, self.assign = metadata, assign
-        self.keys = IncompatibleKeys([], [])
+        self.keys = _IncompatibleKeys([], [])
         self.errors: list[str] = []
 
     def visit(self, module: Stateful, entries: dict[str, Any], prefix: str) -> None:

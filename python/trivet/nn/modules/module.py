@@ -23,7 +23,8 @@ from ._members import (
     register_module_module_registration_hook,
     register_module_parameter_registration_hook,
 )
-from ._state import EXTRA_STATE_KEY, IncompatibleKeys, Stateful
+from ._state import EXTRA_STATE_KEY, Stateful
+from ._state import _IncompatibleKeys as _IncompatibleKeys
 from ._state import _WrappedHook as _WrappedHook
 
 if TYPE_CHECKING:
@@ -41,9 +42,8 @@ __all__ = [
     "register_module_parameter_registration_hook",
 ]
 
-# PyTorch's spellings, which libraries import.
+# PyTorch's spelling, which libraries import.
 _EXTRA_STATE_KEY_SUFFIX = EXTRA_STATE_KEY
-_IncompatibleKeys = IncompatibleKeys
 
 _HOOK_TABLES = (
     "_backward_pre_hooks",

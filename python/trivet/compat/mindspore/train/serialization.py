@@ -11,18 +11,18 @@ from typing import Any
 
 import trivet
 from trivet import _C
-from trivet.serialization import checkpoints
+from trivet.serialization import _checkpoints
 
 from ..common.parameter import Parameter
 from ..common.tensor import Tensor
 
-Path = checkpoints.Path
+Path = _checkpoints.Path
 Prefixes = str | Iterable[str] | None
 
-_READERS = {"ckpt": checkpoints.read_checkpoint, "safetensors": checkpoints.read_safetensors}
+_READERS = {"ckpt": _checkpoints.read_checkpoint, "safetensors": _checkpoints.read_safetensors}
 _WRITERS: dict[str, Callable[..., None]] = {
-    "ckpt": checkpoints.write_checkpoint,
-    "safetensors": partial(checkpoints.write_safetensors, framework="ms"),
+    "ckpt": _checkpoints.write_checkpoint,
+    "safetensors": partial(_checkpoints.write_safetensors, framework="ms"),
 }
 
 

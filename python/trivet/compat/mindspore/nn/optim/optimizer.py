@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import trivet
-from trivet import _C, check
+from trivet import _C, _checker
 
 from ... import _checks
 from ...common.dtype import float32, int32
@@ -114,11 +114,11 @@ class Optimizer(Cell):
         self._alike = list(alike.values())
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if check.running is None:
+        if _checker.running is None:
             return super().__call__(*args, **kwargs)
-        check.running.before_step(self)
+        _checker.running.before_step(self)
         result = super().__call__(*args, **kwargs)
-        check.running.after_step(self)
+        _checker.running.after_step(self)
         return result
 
     def _as_decay(self, given: Any) -> Any:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .. import _C
-from . import checkpoints, load
+from . import _checkpoints, load
 
 # What a tensor or a number is called if it is all that a file holds.
 _LONE_VALUE = "value"
@@ -48,11 +48,11 @@ def _read_pytorch(path: str, device: str) -> Any:
 
 def _safetensors_notes(path: str) -> dict[str, str]:
     """The metadata that is neither a value nor about the file itself."""
-    _, metadata = checkpoints._safetensors_header(path)
+    _, metadata = _checkpoints._safetensors_header(path)
     return {
         key: text
         for key, text in sorted(metadata.items())
-        if key not in ("format", checkpoints._CHECKSUM) and not key.startswith(checkpoints._TEXT)
+        if key not in ("format", _checkpoints._CHECKSUM) and not key.startswith(_checkpoints._TEXT)
     }
 
 
@@ -62,9 +62,9 @@ def read_contents(path: str, device: str = "cpu") -> Contents:
     if format == "pytorch":
         return Contents(format, _read_pytorch(path, device))
     if format == "ckpt":
-        return Contents(format, *checkpoints.read_checkpoint(path, device=device))
+        return Contents(format, *_checkpoints.read_checkpoint(path, device=device))
     if format == "safetensors":
-        values, is_right = checkpoints.read_safetensors(path, device=device)
+        values, is_right = _checkpoints.read_safetensors(path, device=device)
         return Contents(format, values, is_right, _safetensors_notes(path))
     raise ValueError(f"{path} is not a .ckpt, .pt or .safetensors file: it is {description}")
 

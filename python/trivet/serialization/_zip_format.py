@@ -13,9 +13,9 @@ from typing import IO, Any
 import trivet
 
 from ..storage import UntypedStorage
-from .pickling import Pickled
-from .streams import Sink, read_into
-from .unpickling import Loader, Storages, damaged
+from ._pickling import Pickled
+from ._streams import Sink, read_into
+from ._unpickling import Loader, Storages, damaged
 
 SIGNATURE = b"PK\x03\x04"
 REFERENCE_SUFFIX = ()

@@ -10,7 +10,7 @@ from typing import Any
 import trivet
 
 from .. import _utils, storage
-from .class_paths import Path, loaded_path, own_path
+from ._class_paths import Path, loaded_path, own_path
 
 # An object, or an object with the dotted path that files know it by.
 SafeGlobal = Callable[..., Any] | tuple[Callable[..., Any], str]

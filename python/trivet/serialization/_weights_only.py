@@ -7,9 +7,9 @@ import pickletools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from .allowlist import CONSTRUCTORS, allowed_globals, is_lacking
-from .class_paths import Path, loaded_path
-from .streams import Source
+from ._allowlist import CONSTRUCTORS, allowed_globals, is_lacking
+from ._class_paths import Path, loaded_path
+from ._streams import Source
 
 Step = Callable[[Any], None]
 

@@ -8,10 +8,10 @@ from typing import IO, Any
 import trivet
 
 from ..storage import _CLASS_OF_DTYPE, TypedStorage, UntypedStorage
-from .class_paths import loaded_path
-from .locations import MapLocation, place
-from .streams import Source
-from .weights_only import Refusal, WeightsOnlyUnpickler
+from ._class_paths import loaded_path
+from ._locations import MapLocation, place
+from ._streams import Source
+from ._weights_only import Refusal, WeightsOnlyUnpickler
 
 # Gives the memory that a key stands for, on the CPU, from the key, its dtype and its size in bytes.
 Fetch = Callable[[str, trivet.dtype, int], UntypedStorage]

@@ -8,7 +8,7 @@ from typing import Any
 import trivet
 
 from ..storage import _CLASS_OF_DTYPE, TypedStorage, UntypedStorage
-from .class_paths import own_path, saved_path
+from ._class_paths import own_path, saved_path
 
 
 @dataclass

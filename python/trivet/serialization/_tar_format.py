@@ -11,9 +11,9 @@ from typing import IO, Any
 
 from .._utils import _rebuild_tensor
 from ..storage import TypedStorage, UntypedStorage
-from .locations import place
-from .streams import read_into
-from .unpickling import Loader, damaged
+from ._locations import place
+from ._streams import read_into
+from ._unpickling import Loader, damaged
 
 _MEMBERS = ("storages", "tensors", "pickle")
 

@@ -7,7 +7,7 @@ import pickle
 from typing import NoReturn
 from weakref import WeakKeyDictionary, WeakSet
 
-from .. import _C, check
+from .. import _C, _checker
 from ..compat import finder
 from ..optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
@@ -73,7 +73,7 @@ class Session:
 
 def start() -> None:
     session = Session(os.environ[finder.CHECK_VARIABLE], int(os.environ[finder.STEPS_VARIABLE]))
-    check.running = session
+    _checker.running = session
     register_optimizer_step_pre_hook(session.before_step)
     register_optimizer_step_post_hook(session.after_step)
     atexit.register(session.finish)

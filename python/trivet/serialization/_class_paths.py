@@ -1,5 +1,6 @@
 """Files name classes and functions by PyTorch's module paths, whichever framework wrote them."""
 
+import sys
 from typing import Any
 
 import trivet
@@ -19,13 +20,16 @@ _LOADED_FROM = {"torch._C._nn": "trivet.nn.functional"}
 
 
 def own_path(value: Any, name: str) -> Path:
-    """Where a global is exported, which for the extension's globals is not where they are made."""
+    """Where a global is exported. A file must not name a private module, which may be renamed."""
     home = getattr(value, "__module__", None) or ""
     if to_torch(home) != home:
         if getattr(trivet, name, None) is value:
             return "trivet", name
         if home == "trivet._C.nn":
             return "trivet.nn.functional", name
+        package = home.partition("._")[0]
+        if getattr(sys.modules.get(package), name, None) is value:
+            return package, name
     return home, name
 
 

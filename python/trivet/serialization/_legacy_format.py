@@ -10,9 +10,9 @@ from typing import IO, Any
 import trivet
 
 from ..storage import TypedStorage, UntypedStorage
-from .pickling import Pickled
-from .streams import Sink, read_into
-from .unpickling import Loader, Storages, damaged
+from ._pickling import Pickled
+from ._streams import Sink, read_into
+from ._unpickling import Loader, Storages, damaged
 
 MAGIC_NUMBER = 0x1950A86A20F9469CFC6C
 VERSION = 1001

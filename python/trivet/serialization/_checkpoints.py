@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from .. import _C
 from .._tensor import Tensor
-from .atomic import replacing
+from ._atomic import replacing
 
 Path = str | os.PathLike[str]
 Filter = Callable[[str], Any] | None
