@@ -1,6 +1,9 @@
 """What scripts call around their training."""
 
+import pytest
 from launcher import output_of
+
+from trivet.compat import mindspore as ms
 
 PROGRAM = """
 import mindspore as ms
@@ -20,3 +23,36 @@ except IndexError:
 
 def test_synchronize_waits_for_the_device():
     assert output_of("--simulate", "Ascend910B4", "-c", PROGRAM) == "True True\nFalse\nwaited\n"
+
+
+def test_memory_is_that_of_the_contexts_card():
+    program = """
+import mindspore as ms
+from mindspore import hal, runtime
+
+(ms.ops.ones(1 << 20) + 1).asnumpy()
+print(hal.is_available("Ascend"), ms.device_context.ascend.device_count() > 0)
+print(runtime.max_memory_allocated() >= 8 << 20 > hal.memory_allocated())
+runtime.reset_peak_memory_stats()
+print(hal.max_memory_allocated() == hal.memory_allocated(), hal.memory_reserved("CPU"))
+try:
+    from mindspore.nn.optim import Lamb
+except ImportError as error:
+    print(error)
+"""
+    assert output_of("--simulate", "Ascend910B4", "-c", program).splitlines() == [
+        "True True",
+        "True",
+        "True 0",
+        "cannot import name 'Lamb' from 'mindspore.nn.optim': Trivet lacks it",
+    ]
+
+
+def test_a_sink_goes_on_across_epochs():
+    data = ms.dataset.NumpySlicesDataset([0, 1, 2], shuffle=False)
+    helper = ms.DatasetHelper(data, sink_size=2)
+    assert [[int(x) for (x,) in helper] for _ in range(3)] == [[0, 1], [2, 0], [1, 2]]
+    take_steps = ms.data_sink(int, data, sink_size=2)
+    assert [take_steps() for _ in range(3)] == [1, 0, 2]
+    with pytest.raises(ValueError, match="the dataset is empty"):
+        ms.data_sink(int, data.batch(4, drop_remainder=True))()

@@ -171,4 +171,25 @@ def attention():
     return losses(network, optimizer, (ints(4, 7, high=20), ints(4 * 7)))
 
 
-report([lenet, resnet, lstm, attention], globals())
+def own_loop_over_a_helper():
+    columns = floats(6, 3).asnumpy(), ints(6, high=2).asnumpy()
+    data = ms.dataset.NumpySlicesDataset(columns, shuffle=False).batch(2)
+    network = with_drawn_weights(nn.Dense(3, 2))
+    optimizer = nn.SGD(network.trainable_params(), 0.1)
+    step = nn.TrainOneStepCell(nn.WithLossCell(network, nn.CrossEntropyLoss()), optimizer)
+    helper = ms.DatasetHelper(data, dataset_sink_mode=False, epoch_num=2)
+    return [[step(*batch) for batch in helper] for _ in range(2)]
+
+
+def what_a_job_logs():
+    from mindspore.parallel._utils import _get_device_num, _get_gradients_mean, _get_parallel_mode
+
+    cpu = ms.device_context.cpu
+    return [
+        (ms.hal.is_available("CPU"), ms.hal.device_count(), cpu.is_available(), cpu.device_count()),
+        (ms.hal.max_memory_allocated(), ms.runtime.memory_reserved()),
+        (_get_device_num(), _get_gradients_mean(), _get_parallel_mode()),
+    ]
+
+
+report([lenet, resnet, lstm, attention, own_loop_over_a_helper, what_a_job_logs], globals())

@@ -61,6 +61,7 @@ __getattr__ = _lazy.importer(
             *("Model", "*Callback", "RunContext", "CheckpointConfig", "ModelCheckpoint"),
             *("*Monitor", "History", "EarlyStopping", "LearningRateScheduler", "ReduceLROnPlateau"),
         ],
+        "train.dataset_helper": ["DatasetHelper", "connect_network_with_dataset", "data_sink"],
         "train.train_thor": ["ConvertModelUtils"],
         "profiler": ["Profiler"],
         "runtime": ["run_check"],

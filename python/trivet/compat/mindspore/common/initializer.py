@@ -174,6 +174,10 @@ _BY_ALIAS: dict[str, type[Initializer]] = {
 _BY_NAME = _BY_ALIAS | {kind.__name__.lower(): kind for kind in (*_BY_ALIAS.values(), *_PLAIN)}
 
 
+def _calculate_correct_fan(shape: Any, mode: str) -> int:
+    return _init._calculate_correct_fan(trivet.empty(shape, device="meta"), mode)
+
+
 def _calculate_fan_in_and_fan_out(shape: Any) -> tuple[int, int]:
     """Private in MindSpore too, but programs import it."""
     return _init._calculate_fan_in_and_fan_out(trivet.empty(shape, device="meta"))

@@ -55,11 +55,14 @@ class Dataset:
         operations: Any,
         input_columns: Columns | None = None,
         output_columns: Columns | None = None,
-        column_order: Columns | None = None,
         num_parallel_workers: int | None = None,
+        *,
+        column_order: Columns | None = None,
         **worker_options: Any,
     ) -> Dataset:
         """Applies a function, or several in turn, to the first column or to `input_columns`."""
+        if num_parallel_workers is not None:  # `column_order` had this place in old releases
+            _checks.whole(num_parallel_workers, "num_parallel_workers")
         mapped = _Map(self, operations, input_columns, output_columns)
         return mapped if column_order is None else mapped.project(column_order)
 

@@ -34,16 +34,16 @@ def rank(input_x: Any) -> int:
     return int(input_x.ndim)
 
 
-def dtype(input_x: Any) -> Any:
-    return input_x.dtype
+def dtype(x: Any) -> Any:
+    return x.dtype
 
 
 def cast(input: Any, dtype: Any) -> Any:
     return input.to(dtype) if isinstance(input, trivet.Tensor) else Tensor(input, dtype)
 
 
-def identity(input_x: Any) -> Any:
-    return _C.internal.alias(input_x)
+def identity(x: Any) -> Any:
+    return _C.internal.alias(x)
 
 
 def reshape(input: Any, shape: Any) -> Any:
@@ -94,8 +94,8 @@ def repeat_elements(x: Any, rep: int, axis: int = 0) -> Any:
     return _C.repeat_interleave(x, rep, axis)
 
 
-def reverse(input: Any, axis: Any) -> Any:
-    return _C.flip(input, axis)
+def reverse(x: Any, axis: Any) -> Any:
+    return _C.flip(x, axis)
 
 
 def diag(input: Any) -> Any:

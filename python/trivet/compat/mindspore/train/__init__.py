@@ -6,6 +6,7 @@ __getattr__ = _lazy.importer(
     __name__,
     {
         "model": ["Model"],
+        "dataset_helper": ["DatasetHelper", "connect_network_with_dataset", "data_sink"],
         "callback": [
             *("*Callback", "RunContext", "CheckpointConfig", "ModelCheckpoint", "*Monitor"),
             *("History", "EarlyStopping", "LearningRateScheduler", "ReduceLROnPlateau"),

@@ -31,5 +31,5 @@ class Function(Cell):
         self._setting_names = tuple(settings)
         self.__dict__.update(settings)
 
-    def construct(self, x: Any) -> Any:
+    def construct(self, x: Any, /) -> Any:
         return self._function(x, *[self.__dict__[name] for name in self._setting_names])

@@ -53,8 +53,8 @@ class MSELoss(LossBase):
 
 
 class RMSELoss(MSELoss):
-    def construct(self, logits: Any, labels: Any) -> Any:
-        return trivet.sqrt(super().construct(logits, labels))
+    def construct(self, logits: Any, label: Any) -> Any:  # type: ignore[override]
+        return trivet.sqrt(super().construct(logits, label))
 
 
 class SmoothL1Loss(LossBase):

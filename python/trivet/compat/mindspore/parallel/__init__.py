@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ... import _lazy
-from .communication import management
+from .... import _lazy
+from ..communication import management
 
 
 class ParallelMode:
