@@ -3,6 +3,7 @@
 # The ops shadow builtins here (`max`, `sum`, `float`), so this file holds names and nothing else.
 # ruff: noqa: F401, F403
 
+import typing as _typing
 from math import e, inf, nan, pi
 
 from . import _C, __config__, _deferred_names, _lazy, autograd, random, return_types, version
@@ -110,6 +111,43 @@ short, int, long = int16, int32, int64
 cfloat, cdouble = complex64, complex128
 newaxis = None
 legacy_contiguous_format = contiguous_format
+
+if _typing.TYPE_CHECKING:  # A program gets these from `__getattr__`, at their first use.
+    from . import (
+        accelerator,
+        amp,
+        backends,
+        compiler,
+        cpu,
+        cuda,
+        devices,
+        distributed,
+        distributions,
+        export,
+        fft,
+        func,
+        hub,
+        jit,
+        library,
+        linalg,
+        multiprocessing,
+        nn,
+        npu,
+        onnx,
+        optim,
+        profiler,
+        quasirandom,
+        serialization,
+        signal,
+        special,
+        testing,
+        utils,
+    )
+    from .accelerator import Event, Stream, get_device_module
+    from .amp import GradScaler, autocast
+    from .compiler import compile, explain
+    from .func import vmap
+    from .serialization import load, save
 
 __getattr__ = _lazy.importer(
     __name__,

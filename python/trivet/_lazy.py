@@ -44,10 +44,37 @@ def _absence(module: str, name: str, asker: FrameType) -> Exception:
     return AttributeError(f"module '{known_as}' has no attribute '{name}': {verdict}")
 
 
+def _names_in(package: str, homes: Mapping[str, list[str]]) -> set[str]:
+    return {
+        name
+        for home, patterns in homes.items()
+        for name in dir(_submodule(package, home))
+        if any(_matches(name, pattern) for pattern in patterns)
+    }
+
+
+def _listing(package: str, homes: Mapping[str, list[str]]) -> list[str]:
+    from pkgutil import iter_modules
+
+    members = vars(sys.modules[package])
+    submodules = (module.name for module in iter_modules(members.get("__path__", [])))
+    public = (name for name in submodules if not name.startswith("_"))
+    return [*{*members, *public, *_names_in(package, homes)}]
+
+
 def importer(package: str, homes: Mapping[str, list[str]]) -> Callable[[str], Any]:
-    """Makes a module's `__getattr__`. `homes` lists the names in submodules, as in "*Storage"."""
+    """Makes a module's `__getattr__`. `homes` lists the names in submodules, as in "*Storage".
+
+    `dir` and `import *` then see those names before their first use.
+    """
+    members = vars(sys.modules[package])
+    if homes:
+        members.setdefault("__dir__", lambda: _listing(package, homes))
 
     def find(name: str) -> Any:
+        if name == "__all__" and homes:
+            names = {*members, *_names_in(package, homes)}
+            return sorted(name for name in names if not name.startswith("_"))
         for home, patterns in homes.items():
             if any(_matches(name, pattern) for pattern in patterns):
                 return getattr(_submodule(package, home), name, None)
@@ -58,7 +85,8 @@ def importer(package: str, homes: Mapping[str, list[str]]) -> Callable[[str], An
         value = find(name)
         if value is None:
             raise _absence(package, name, sys._getframe(1))
-        setattr(sys.modules[package], name, value)
+        if name != "__all__":  # which grows as submodules are imported
+            members[name] = value
         return value
 
     return get_attribute

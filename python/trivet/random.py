@@ -32,7 +32,9 @@ def set_rng_state(new_state: Tensor) -> None:
 
 
 @contextmanager
-def fork_rng(devices: Any = None, enabled: bool = True, device_type: Any = None) -> Iterator[None]:
+def fork_rng(
+    devices: Any = None, enabled: bool = True, *, device_type: Any = None
+) -> Iterator[None]:
     """Puts the generator's state back at the end. Every device draws from that one generator."""
     state = get_rng_state()
     try:

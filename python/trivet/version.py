@@ -41,4 +41,5 @@ __version__ = TorchVersion("2.13.0")
 trivet = _C.version
 cuda = None
 hip = None
+git_version = "unknown"
 debug = False

@@ -82,7 +82,9 @@ class Event:
 
     _streams: ClassVar[type[Stream]] = Stream
 
-    def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
+    def __init__(
+        self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
+    ) -> None:
         self.device: _C.device | None = None
         self._mark: _C.Event | None = None
 

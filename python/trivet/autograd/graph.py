@@ -11,9 +11,9 @@ from ..utils.hooks import RemovableHandle, add_hook
 __all__ = ["Node", "save_on_cpu", "saved_tensors_hooks"]
 
 
-def _register_hook(self: Node, hook: Callable[..., Any]) -> RemovableHandle:
-    """`hook(input_gradients, output_gradients)` runs after the node, and may replace the former."""
-    return add_hook(_C.node_hooks(self), hook)
+def _register_hook(self: Node, fn: Callable[..., Any]) -> RemovableHandle:
+    """`fn(input_gradients, output_gradients)` runs after the node, and may replace the former."""
+    return add_hook(_C.node_hooks(self), fn)
 
 
 Node.register_hook = _register_hook  # type: ignore[method-assign]

@@ -82,6 +82,13 @@ NAMES: dict[str, dict[str, Any]] = {
     "torch._subclasses": _lacking("FakeTensor"),
     "torch.fx": _lacking("GraphModule", "Proxy"),
     "torch.utils._python_dispatch": {"is_traceable_wrapper_subclass": lambda tensor: False},
+    # Training scripts import these beside code that builds extensions or exports for phones.
+    "torch.utils.cpp_extension": {
+        "CUDA_HOME": None,
+        "ROCM_HOME": None,
+        **_lacking("BuildExtension", "CUDAExtension", "CppExtension", "load", "load_inline"),
+    },
+    "torch.utils.mobile_optimizer": _lacking("optimize_for_mobile"),
     # accelerate asks whether an iterable dataset is one of these.
     "torch.utils.data.datapipes": {},
     "torch.utils.data.datapipes.iter": {},

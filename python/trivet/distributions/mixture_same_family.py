@@ -70,9 +70,9 @@ class MixtureSameFamily(Distribution):
         chosen = trivet.take_along_dim(candidates, choices, self._component_dim)
         return chosen.squeeze(self._component_dim)
 
-    def log_prob(self, value: Tensor) -> Tensor:
-        self._check(value)
-        of_each = self.component_distribution.log_prob(value.unsqueeze(self._component_dim))
+    def log_prob(self, x: Tensor) -> Tensor:
+        self._check(x)
+        of_each = self.component_distribution.log_prob(x.unsqueeze(self._component_dim))
         return (of_each + self.mixture_distribution.logits.log_softmax(-1)).logsumexp(-1)
 
     def cdf(self, x: Tensor) -> Tensor:

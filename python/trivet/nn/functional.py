@@ -24,9 +24,7 @@ from ._reduction import chosen_reduction
 from .common_types import OptionalSizes, Ratios, Sizes
 
 if TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any: ...
-
+    __getattr__: Callable[[str], Any]
 else:
     from trivet._C.nn import *  # noqa: F403
 

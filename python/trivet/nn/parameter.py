@@ -136,5 +136,5 @@ class UninitializedBuffer(UninitializedTensorMixin, Tensor):  # type: ignore[mis
         )
 
 
-def is_lazy(tensor: object) -> bool:
-    return isinstance(tensor, UninitializedTensorMixin)
+def is_lazy(param: object) -> bool:
+    return isinstance(param, UninitializedTensorMixin)

@@ -17,6 +17,7 @@ from .utils import check_rank, settings
 class _NormBase(Module):
     _version = 2  # the first to save num_batches_tracked
     _input_ranks: tuple[int, ...] = ()
+    weight: Tensor
 
     def __init__(
         self,

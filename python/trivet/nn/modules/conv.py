@@ -44,6 +44,8 @@ _PADDING_MODES = ("zeros", "reflect", "replicate", "circular")
 
 
 class _ConvNd(Module):
+    weight: Tensor
+
     def __init__(
         self,
         in_channels: int,

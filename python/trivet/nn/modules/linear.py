@@ -36,6 +36,8 @@ class Identity(Module):
 class Linear(Module):
     """input @ weight.T + bias"""
 
+    weight: Tensor
+
     def __init__(
         self,
         in_features: int,

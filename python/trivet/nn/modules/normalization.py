@@ -30,6 +30,8 @@ def reset_scale_and_shift(weight: Tensor | None, bias: Tensor | None = None) -> 
 class LayerNorm(Module):
     """Normalizes over the last dims, whose sizes are `normalized_shape`."""
 
+    weight: Tensor
+
     def __init__(
         self,
         normalized_shape: Sizes,
@@ -87,6 +89,8 @@ class RMSNorm(Module):
 
 
 class GroupNorm(Module):
+    weight: Tensor
+
     def __init__(
         self,
         num_groups: int,

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class _Table(Module):
+    weight: Tensor
+
     def __init__(
         self,
         num_embeddings: int,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 import sys
 from collections.abc import Callable, Mapping, MutableMapping, MutableSequence, Sequence
 from typing import Any
@@ -12,7 +13,12 @@ from trivet import Tensor
 
 CollateMap = dict[Any, Callable[..., Any]]
 
-_TEXT_AND_OBJECT_KINDS = "SUO"
+# A program's own collate function imports these two.
+np_str_obj_array_pattern = re.compile("[SUO]")  # NumPy's kinds of text, and objects
+default_collate_err_msg_format = (
+    "default_collate: a batch must hold tensors, NumPy arrays, numbers, strings, dicts or lists, "
+    "got {}"
+)
 
 
 def _is_numpy(value: Any) -> bool:
@@ -51,7 +57,7 @@ def _sequence_like(example: Sequence[Any], items: list[Any]) -> Any:
 def default_convert(data: Any) -> Any:
     """Replaces NumPy's arrays and numbers by tensors, at any depth."""
     if _is_numpy(data):
-        return data if data.dtype.kind in _TEXT_AND_OBJECT_KINDS else trivet.as_tensor(data)
+        return data if np_str_obj_array_pattern.match(data.dtype.kind) else trivet.as_tensor(data)
     if isinstance(data, Mapping):
         return _mapping_like(data, {key: default_convert(data[key]) for key in data})
     if isinstance(data, Sequence) and not isinstance(data, (str, bytes)):
@@ -91,14 +97,11 @@ def collate(batch: Sequence[Any], *, collate_fn_map: CollateMap | None = None) -
 
 
 def _unsupported(kind: Any) -> TypeError:
-    return TypeError(
-        "default_collate: a batch must hold tensors, NumPy arrays, numbers, strings, dicts or "
-        f"lists, got {kind}"
-    )
+    return TypeError(default_collate_err_msg_format.format(kind))
 
 
 def _collate_numpy(batch: Sequence[Any]) -> Tensor:
-    if batch[0].dtype.kind in _TEXT_AND_OBJECT_KINDS:
+    if np_str_obj_array_pattern.match(batch[0].dtype.kind):
         raise _unsupported(batch[0].dtype)
     if not isinstance(batch[0], sys.modules["numpy"].ndarray):
         return trivet.as_tensor(batch)
