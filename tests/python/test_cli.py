@@ -59,8 +59,11 @@ def test_help_and_version():
         (["train.py"], "trivet run train.py"),
         (["run"], "name a script"),
         (["run", "--fast", "train.py"], "unknown option --fast"),
+        (["run", "python", "train.py"], "leave that word out"),
+        (["run", "--profile", "train.py", "config.py"], "would overwrite 'train.py'"),
         (["run", "--device"], "needs a value"),
         (["run", "--device", "gpu", "train.py"], "unknown device 'gpu'"),
+        (["run", "--device=mps", "train.py"], "not available: Trivet has no back end"),
         (["run", "--device=cuda:0", "train.py"], "'cuda:0' is not available"),
     ],
 )
@@ -68,6 +71,11 @@ def test_misuse_is_explained(arguments, message):
     run = command(*arguments)
     assert run.returncode == 2
     assert message in run.stderr
+
+
+def test_output_can_be_unbuffered():
+    program = "import os; print('seen'); os._exit(0)"
+    assert command("run", "-u", "-c", program, env={"PYTHONUNBUFFERED": ""}).stdout == "seen\n"
 
 
 def test_torch_is_trivet(tmp_path):

@@ -14,6 +14,8 @@ def main() -> NoReturn:
     if len(sys.argv) < 2:
         fail("name a command")
     command, *words = sys.argv[1:]
+    if command == "help":
+        answer_option("--help")
     if command.startswith("-"):
         answer_option(command)
     if command not in COMMANDS:

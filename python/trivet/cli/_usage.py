@@ -16,7 +16,7 @@ CHIPS = ("Ascend910A", "Ascend910B4", "Ascend310P3")
 COMMANDS = {
     "run": (
         "[--device D] [--mode M] [--simulate CHIP] [--strict] [--profile FILE] [--nproc N]\n"
-        "                  (script.py | -m module | -c code) [args ...]",
+        "                  [-u] (script.py | -m module | -c code) [args ...]",
         "runs a PyTorch program unchanged: `import torch` gives Trivet, in child processes too",
     ),
     "check": (
@@ -51,6 +51,7 @@ options of `run`, under which arguments, streams and the exit status are as unde
               write a trace for Perfetto when the program ends, and list its slowest ops
   --nproc N   run N ranks of a data-parallel job, with the variables that torchrun sets
   --strict    make it an error if an op on an accelerator would have to run on the host
+  -u          write the output at once, as `python -u` does
 
 options of `check`, which fails if a call diverges from the CPU's result or makes a NaN:
   --steps N   end the program when an optimizer has made N steps; 3 by default

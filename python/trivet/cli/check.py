@@ -15,7 +15,7 @@ from .._checker.report import Report, make_report, to_json
 from .._checker.terminal import to_text
 from ..compat import finder
 from ._usage import errors_in_one_line, fail
-from .run import OPTIONS, SIMULATE_VARIABLE, names_program, parse_run, run
+from .run import OPTIONS, SIMULATE_VARIABLE, check_output_path, names_program, parse_run, run
 
 DEFAULT_STEPS = "3"
 RENDERINGS = {"--json": to_json, "--html": to_html}
@@ -40,12 +40,9 @@ def split_options(words: list[str]) -> tuple[dict[str, str], list[str]]:
 
 
 def check_paths(paths: dict[str, str], program: list[str]) -> None:
-    """Now, since the files are written only when the program ends."""
     taken = {os.path.realpath(program[0])}
     for option, path in paths.items():
-        place = path if os.path.exists(path) else os.path.dirname(path) or "."
-        if not path or os.path.isdir(path) or not os.access(place, os.W_OK):
-            fail(f"{option} needs a file that can be written, got {path!r}")
+        check_output_path(option, path)
         if os.path.realpath(path) in taken:
             fail(f"{option} would overwrite {path!r}, which this command also uses")
         taken.add(os.path.realpath(path))

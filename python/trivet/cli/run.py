@@ -6,6 +6,8 @@ the import finder.
 
 import os
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import NoReturn
 
 import trivet
@@ -29,9 +31,9 @@ def check_device(name: str) -> None:
     try:
         trivet.zeros(1, device=device)
     except (RuntimeError, AssertionError) as error:
-        _, _, reason = str(error).partition("is not available: ")
-        cause = f" ({reason})" if reason else ""
-        fail(f"device {name!r} is not available{cause}; --device cpu runs the program on the CPU")
+        cause = str(error).rpartition("is not available: ")[2].removeprefix("zeros: ")
+        remedy = "" if "--device cpu" in cause else "; --device cpu runs the program on the CPU"
+        fail(f"device {name!r} is not available: {cause}{remedy}")
 
 
 def names_program(word: str) -> bool:
@@ -55,21 +57,25 @@ def check_rank_count(text: str) -> None:
         fail(f"mpirun or srun has started {launched.size} ranks already, so leave out --nproc")
 
 
-def check_profile_path(name: str) -> None:
+def check_output_path(option: str, name: str) -> None:
     """Now, since the file is written only when the program ends."""
     place = name if os.path.exists(name) else os.path.dirname(name) or "."
     if not name or os.path.isdir(name) or not os.access(place, os.W_OK):
-        fail(f"--profile needs a file that can be written, got {name!r}")
+        fail(f"{option} needs a file that can be written, got {name!r}")
+    if name.endswith(".py"):  # the file was left out, and this is the program
+        fail(f"{option} would overwrite {name!r}; name its own file first, and then the script")
 
 
 # Each option's check, the variable that carries it to the program, and a value for the message.
-OPTIONS = {
+OPTIONS: dict[str, tuple[Callable[[str], None], str, str]] = {
     "--device": (check_device, finder.DEVICE_VARIABLE, "cpu"),
     "--mode": (check_mode, finder.MODE_VARIABLE, "graph"),
     "--nproc": (check_rank_count, RANKS_VARIABLE, "2"),
-    "--profile": (check_profile_path, finder.PROFILE_VARIABLE, "trace.json"),
+    "--profile": (partial(check_output_path, "--profile"), finder.PROFILE_VARIABLE, "trace.json"),
     "--simulate": (check_chip, SIMULATE_VARIABLE, "Ascend910B4"),
 }
+# The options without a value, and the variable that each sets to 1.
+SWITCHES = {"--strict": "TRIVET_STRICT", "-u": "PYTHONUNBUFFERED"}
 
 
 def parse_run(words: list[str]) -> tuple[dict[str, str], list[str]]:
@@ -78,8 +84,8 @@ def parse_run(words: list[str]) -> tuple[dict[str, str], list[str]]:
     while words and words[0] != "--" and not names_program(words[0]):
         word, *words = words
         option, has_value, value = word.partition("=")
-        if word == "--strict":
-            variables["TRIVET_STRICT"] = "1"
+        if word in SWITCHES:
+            variables[SWITCHES[word]] = "1"
             continue
         if option not in OPTIONS:
             answer_option(word)
@@ -92,6 +98,8 @@ def parse_run(words: list[str]) -> tuple[dict[str, str], list[str]]:
         variables[variable] = value
     if words in ([], ["--"], ["-m"], ["-c"]):
         fail("name a script, or a module with -m")
+    if words[0] in ("python", "python3") and not os.path.isfile(words[0]):
+        fail(f"this command takes the place of `{words[0]}`, so leave that word out")
     return variables, words
 
 
