@@ -140,12 +140,13 @@ class Training:
             "random_state": ms.get_rng_state(),
         }
         if self.is_first_rank:
-            ms.save_checkpoint(self.parameters(), str(path), append_dict=progress)
+            ms.save_checkpoint(self.parameters(), str(path), append_dict=progress, crc_check=True)
         of_all_ranks(self.step)  # none may end the job before the file is whole
 
     def restore(self, path: Path) -> None:
-        saved = ms.load_checkpoint(str(path))
-        identity = json.loads(saved.get("identity", "{}"))
+        saved = ms.load_checkpoint(str(path), crc_check=True)
+        # A setting that is newer than the file had its default value in that run.
+        identity = vars(recipes.Recipe()) | json.loads(saved.get("identity", "{}"))
         for name, value in self.identity.items():
             if identity.get(name) != value:
                 raise ValueError(

@@ -197,6 +197,15 @@ def test_two_ranks_on_two_hosts(finished_on_two_ranks, tmp_path):
     assert received > 6 * sum(each.nbytes for name, each in values.items() if "moments" in name)
 
 
+def test_a_damaged_checkpoint_is_refused(finished, tmp_path):
+    shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
+    data = bytearray((path := tmp_path / "runs/resnet50.ckpt").read_bytes())
+    data[data.index(saved(finished)["conv1.weight"].tobytes())] ^= 1
+    path.write_bytes(data)
+    run = demo(tmp_path)
+    assert (run.returncode, "checksum" in run.stderr) == (2, True)
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
