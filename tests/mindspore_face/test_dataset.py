@@ -162,3 +162,10 @@ def test_cifar_100_has_two_labels(tmp_path):
     (tmp_path / "test.bin").write_bytes(bytes([3, 71]) + bytes(3072))
     row = next(ds.Cifar100Dataset(tmp_path).create_dict_iterator())
     assert (row["image"].shape, row["coarse_label"], row["fine_label"]) == ((32, 32, 3), 3, 71)
+
+
+def test_a_stray_file_among_the_images_is_named(tmp_path):
+    (tmp_path / "cats").mkdir()
+    (tmp_path / "cats/.DS_Store").write_bytes(bytes(8))
+    with pytest.raises(RuntimeError, match=r"cats/\.DS_Store is no image; `extensions`"):
+        list(ds.ImageFolderDataset(str(tmp_path), decode=True))

@@ -4,22 +4,74 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .. import _C, _lazy, accelerator
-from .. import OutOfMemoryError as OutOfMemoryError
+from .. import _C, OutOfMemoryError, _lazy, accelerator
 from .._tensor_types import legacy_type
 from ..accelerator import _streams
 from ..accelerator import memory as _memory
 from ..accelerator._family import Family
-from ..accelerator._streams import set_stream as set_stream
-from ..accelerator._streams import stream as stream
-from ..accelerator.memory import empty_cache as empty_cache
+from ..accelerator._streams import set_stream, stream
+from ..accelerator.memory import empty_cache
 from ..types import Device
-from ._options import config as config
-from ._options import conv as conv
-from ._options import is_jit_compile_false as is_jit_compile_false
-from ._options import matmul as matmul
-from ._options import set_compile_mode as set_compile_mode
-from ._options import set_option as set_option
+from ._options import config, conv, is_jit_compile_false, matmul, set_compile_mode, set_option
+
+__all__ = [
+    "BFloat16Tensor",
+    "BoolTensor",
+    "ByteTensor",
+    "CharTensor",
+    "DoubleTensor",
+    "Event",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "OutOfMemoryError",
+    "ShortTensor",
+    "Stream",
+    "clear_npu_overflow_flag",
+    "config",
+    "conv",
+    "current_device",
+    "current_stream",
+    "default_stream",
+    "device",
+    "device_count",
+    "device_of",
+    "empty_cache",
+    "get_device_name",
+    "get_device_properties",
+    "get_npu_overflow_flag",
+    "get_rng_state",
+    "get_rng_state_all",
+    "init",
+    "initial_seed",
+    "is_available",
+    "is_bf16_supported",
+    "is_initialized",
+    "is_jit_compile_false",
+    "manual_seed",
+    "manual_seed_all",
+    "matmul",
+    "max_memory_allocated",
+    "max_memory_reserved",
+    "mem_get_info",
+    "memory_allocated",
+    "memory_reserved",
+    "memory_stats",
+    "memory_summary",
+    "reset_peak_memory_stats",
+    "seed",
+    "seed_all",
+    "set_compile_mode",
+    "set_device",
+    "set_option",
+    "set_per_process_memory_fraction",
+    "set_rng_state",
+    "set_rng_state_all",
+    "set_stream",
+    "stream",
+    "synchronize",
+]
 
 BoolTensor = legacy_type("BoolTensor", "npu")
 ByteTensor = legacy_type("ByteTensor", "npu")

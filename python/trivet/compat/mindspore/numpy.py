@@ -37,7 +37,6 @@ globals().update(
         remainder reshape sign sin sinh sqrt square squeeze stack std subtract swapaxes tan tanh
         true_divide trunc var vstack where zeros_like""",
     ),
-    **_support.borrowed(Tensor, "argmax cumsum diagonal take"),
 )
 ndarray, newaxis = Tensor, None
 concatenate, power, mod, clip, repeat = (
@@ -116,6 +115,22 @@ def sum(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> 
 
 def mean(a: Any, axis: Any = None, keepdims: bool = False, dtype: Any = None) -> Any:
     return ops.mean(a.to(dtype or _C.result_type(a, 1.0)), axis, keepdims)
+
+
+def argmax(a: Any, axis: Any = None) -> Any:
+    return Tensor.argmax(a, axis)
+
+
+def cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    return Tensor.cumsum(a, axis, dtype)
+
+
+def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    return Tensor.diagonal(a, offset, axis1, axis2)
+
+
+def take(a: Any, indices: Any, axis: Any = None, mode: str = "clip") -> Any:
+    return Tensor.take(a, indices, axis, mode)
 
 
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:

@@ -131,7 +131,11 @@ class _Contents:
 
     def __getitem__(self, index: int) -> Any:
         data = numpy.fromfile(self._paths[index], numpy.uint8)
-        return Decode()(data) if self._decodes else data
+        try:
+            return Decode()(data) if self._decodes else data
+        except RuntimeError as error:
+            remedy = "`extensions` chooses the files to read"
+            raise RuntimeError(f"{self._paths[index]} is no image; {remedy}") from error
 
 
 class ImageFolderDataset(GeneratorDataset):
