@@ -60,6 +60,13 @@ coverage: build ## Count PyTorch's names into docs/pytorch.md (ARGS="torch.nn ..
 	@$(SETUP) test
 	PYTHONPATH="$(CURDIR)/python" $(IN_VENV) python tools/api_coverage.py $(ARGS)
 
+.PHONY: promises
+promises: build ## Before a release: record what is newly public, and store samples of its files
+	@$(SETUP) test
+	@tools/setup.sh "$(CACHE)/mindspore" mindspore
+	build/bin/trivet run tools/public_api.py --extend "$(CACHE)/mindspore/bin/python"
+	PYTHONPATH="$(CURDIR)/python:$(CURDIR)/tests" $(IN_VENV) python -m model.stored_samples
+
 test-libraries: build ## Compare many more architectures and pretrained models with PyTorch (downloads 1.7 GB)
 	@$(SETUP) test libraries
 	TRIVET_LONG_TESTS=1 PYTHONPATH="$(CURDIR)/python" $(IN_VENV) pytest -q -n 2 tests/libraries
