@@ -181,6 +181,29 @@ def own_loop_over_a_helper():
     return [[step(*batch) for batch in helper] for _ in range(2)]
 
 
+class ZooStep(nn.Cell):
+    """A training cell as the model zoo writes them."""
+
+    def __init__(self, network, optimizer):
+        super().__init__(auto_prefix=False)
+        self.network, self.optimizer = network.set_grad(), optimizer
+        self.grad = ops.composite.GradOperation(get_by_list=True, sens_param=True)
+        self.grad_reducer = ops.functional.identity
+
+    def construct(self, *batch):
+        loss = self.network(*batch)
+        sens = ops.Fill()(ops.DType()(loss), ops.Shape()(loss), 2.0)
+        gradients = self.grad(self.network, self.optimizer.parameters)(*batch, sens)
+        return ops.depend(loss, self.optimizer(self.grad_reducer(gradients)))
+
+
+def own_training_cell():
+    network, batch = with_drawn_weights(nn.Dense(3, 1)), (floats(4, 3), floats(4, 1))
+    optimizer = nn.Momentum(network.trainable_params(), 0.01, 0.9)
+    step = ZooStep(nn.WithLossCell(network, nn.MSELoss()), optimizer)
+    return [step(*batch) for _ in range(3)]
+
+
 def what_a_job_logs():
     from mindspore.parallel._utils import _get_device_num, _get_gradients_mean, _get_parallel_mode
 
@@ -192,4 +215,7 @@ def what_a_job_logs():
     ]
 
 
-report([lenet, resnet, lstm, attention, own_loop_over_a_helper, what_a_job_logs], globals())
+report(
+    [lenet, resnet, lstm, attention, own_loop_over_a_helper, own_training_cell, what_a_job_logs],
+    globals(),
+)

@@ -7,7 +7,7 @@ from typing import Any
 import trivet
 from trivet import _C
 
-from ..common.tensor import Tensor, is_tensor  # noqa: F401
+from ..common.tensor import Tensor, is_tensor, map_tensors  # noqa: F401
 from . import _support
 
 globals().update(
@@ -43,7 +43,8 @@ def cast(input: Any, dtype: Any) -> Any:
 
 
 def identity(x: Any) -> Any:
-    return _C.internal.alias(x)
+    """Training cells pass it a tuple of gradients, in the place of a reducer."""
+    return map_tensors(_C.internal.alias, x)
 
 
 def reshape(input: Any, shape: Any) -> Any:
