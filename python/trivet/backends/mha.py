@@ -1,3 +1,7 @@
 from ._flags import switch
 
-set_fastpath_enabled, get_fastpath_enabled = switch()
+_set_fastpath, get_fastpath_enabled = switch()
+
+
+def set_fastpath_enabled(value: bool) -> None:
+    _set_fastpath(value)
