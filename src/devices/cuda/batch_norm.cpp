@@ -25,8 +25,9 @@ constexpr std::array kGradientRoles{CUDNN_ATTR_OPERATION_NORM_BWD_DYDESC,
 
 Descriptor norm_operation(cudnnBackendDescriptorType_t type, const Graph& graph, Roles roles) {
   Descriptor operation(type);
-  for (int64_t i = 0; i < std::ssize(roles); ++i)
+  for (int64_t i = 0; i < std::ssize(roles); ++i) {
     operation.set(roles[i], graph.operand(i).descriptor);
+  }
   return operation;
 }
 
@@ -70,8 +71,9 @@ std::optional<Refusal> Layers::run_channels_last(Problem problem, List<Operand> 
                                                  FunctionRef<void(Graph&)> describe) {
   const Shape order = channels_last_order(inputs[0].rank());
   SmallVector<Operand, 3> results;
-  for (const Operand& input : inputs)
+  for (const Operand& input : inputs) {
     problem.operands.push_back(as_image(read(input, input.sizes, order)));
+  }
   for (const Operand& output : outputs) {
     results.push_back(place_for(output, output.sizes, order));
     problem.operands.push_back(as_image(results.back()));
