@@ -4,7 +4,7 @@ file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(trivet_tests ${test_sources})
 target_include_directories(trivet_tests PRIVATE .)
 target_link_libraries(trivet_tests PRIVATE
-  trivet trivet_npu_simulator_objects GTest::gtest_main)
+  trivet trivet_gpu trivet_npu_simulator_objects GTest::gtest_main)
 target_compile_options(trivet_tests PRIVATE -O0)
 add_test(NAME trivet_tests COMMAND trivet_tests)
 

@@ -31,7 +31,7 @@ struct Argument {
   bool is_address;
 };
 
-// A loaded kernel, which lives until the back end shuts down.
+// A loaded kernel. It may be destroyed while its launches are still queued.
 class Kernel {
  public:
   virtual ~Kernel() = default;
