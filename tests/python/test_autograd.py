@@ -219,6 +219,51 @@ def test_saved_tensors_hooks(t):
     return first, t.autograd.grad(first.sum(), x)
 
 
+def image_and_filter():
+    image = trivet.randint(-3, 4, (2, 4, 8, 8)).float().requires_grad_()
+    return image, trivet.randint(-3, 4, (4, 4, 3, 3)).float()
+
+
+def test_a_saved_tensor_that_comes_back_in_another_dtype_is_converted():
+    image, weight = image_and_filter()
+    (expected,) = trivet.autograd.grad(trivet.conv2d(image, weight).sum(), image)
+    with trivet.autograd.graph.saved_tensors_hooks(trivet.Tensor.half, lambda half: half):
+        packed = trivet.conv2d(image, weight)
+    reassigned = trivet.conv2d(image, weight)
+    weight.data = weight.double()
+    for result in (packed, reassigned):
+        assert trivet.equal(trivet.autograd.grad(result.sum(), image)[0], expected)
+
+
+def test_a_saved_tensor_that_comes_back_with_other_sizes_is_refused():
+    image, weight = image_and_filter()
+    with trivet.autograd.graph.saved_tensors_hooks(lambda saved: saved, lambda saved: saved[:1]):
+        packed = trivet.conv2d(image, weight)
+    reassigned = trivet.conv2d(image, weight)
+    weight.data = weight[:1].clone()
+    for result in (packed, reassigned):
+        with pytest.raises(RuntimeError, match=r"sizes \[4, 4, 3, 3\], .* with \[1, 4, 3, 3\]"):
+            result.sum().backward()
+
+
+@like_torch
+def test_a_custom_function_sees_its_saved_leaf_as_it_now_is(t):
+    class Scale(t.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, weight):
+            ctx.save_for_backward(weight)
+            return x * weight
+
+        @staticmethod
+        def backward(ctx, gradient):
+            return gradient * ctx.saved_tensors[0].sum(), None
+
+    x, weight = leaf(t), t.ones(3)
+    y = Scale.apply(x, weight)
+    weight.data = t.ones(5)
+    return t.autograd.grad(y.sum(), x)
+
+
 class Pass(trivet.autograd.Function):
     forward = staticmethod(lambda ctx, x: x + 1)
     backward = staticmethod(lambda ctx, gradient: gradient)
