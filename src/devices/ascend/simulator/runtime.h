@@ -29,9 +29,15 @@ enum : aclError {
 // Runs the body of a C function, one thread at a time, and turns an exception into its status.
 // An `Error`, as from TRIVET_CHECK, is an operator's refusal of its arguments.
 aclError enter(const char* function, FunctionRef<void()> body) noexcept;
+// Unlike `enter`, this does not insist that the call comes between aclInit and aclFinalize.
+aclError enter_in_any_phase(const char* function, FunctionRef<void()> body) noexcept;
+// Of this thread's last call that failed, or null.
+const char* recent_error();
 
 // What follows is for such a body.
 
+// Both end the call with this status. A failure is the card's, and a misuse the caller's.
+[[noreturn]] void report_failure(aclError status, const std::string& message);
 [[noreturn]] void report_misuse(aclError status, const std::string& message);
 #define TRIVET_REQUIRE(condition, status, ...) \
   ((condition) ? void()                        \
@@ -56,10 +62,29 @@ T& find(const void* address) {
   return static_cast<T&>(find_handle(address, T::kKind));
 }
 
-const Chip& chip();
+void initialize();
+void finalize();  // whatever has not been released by then is a misuse
+void initialize_operators();
+void finalize_operators();
 void require_operators();  // aclnnInit has been called
+
+const Chip& chip();
+int visible_cards();
+Card& card_at(int32_t index);
+// A context is the address of a card that has been set, and each thread has a current one.
+void make_current(aclrtContext next);
 Card& current_card();
+
+struct StreamHandle final : Handle {
+  static constexpr const char* kKind = "stream";
+
+  Card& card = current_card();
+  Stream stream;
+};
 Stream& stream_of(aclrtStream stream);  // which must be the current card's
+
+size_t memory_bytes();  // of each card
+bool is_device_memory(const void* address);
 
 struct Location {
   Ref<Block> block;
