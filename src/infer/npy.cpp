@@ -9,6 +9,7 @@
 
 #include "kernel/host.h"
 #include "model/files/atomic_file.h"
+#include "model/files/file_error.h"
 #include "model/files/input_file.h"
 #include "ops/copy.h"
 #include "ops/view.h"
@@ -87,11 +88,7 @@ Tensor parse(const model::InputFile& file) {
 
 Tensor load_npy(const std::string& path) {
   const model::InputFile file(path);
-  try {
-    return parse(file);
-  } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("{}: {}", path, error.what()));
-  }
+  return model::while_reading([&] { return path; }, [&] { return parse(file); });
 }
 
 void save_npy(const Tensor& tensor, const std::string& path) {

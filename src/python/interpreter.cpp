@@ -87,7 +87,8 @@ void raise_warning(const std::string& message) {
   std::exception_ptr escalated;
   with_gil([&] {
     const OpScope user_code(nullptr);
-    if (PyErr_WarnEx(PyExc_UserWarning, message.c_str(), 1) != 0) {
+    // Unlike PyErr_WarnEx, this takes a path that is not UTF-8.
+    if (PyErr_WarnFormat(PyExc_UserWarning, 1, "%s", message.c_str()) != 0) {
       escalated = std::make_exception_ptr(nb::python_error());
     }
   });

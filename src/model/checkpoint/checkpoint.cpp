@@ -10,6 +10,7 @@
 #include <set>
 
 #include "model/files/atomic_file.h"
+#include "model/files/file_error.h"
 #include "model/files/wire_reader.h"
 #include "model/files/wire_writer.h"
 #include "ops/copy.h"
@@ -116,12 +117,11 @@ Tensor read_tensor(const InputFile& file, const Record& record, DeviceId device)
 
 CheckpointEntry read_entry(const InputFile& file, const Record& record, DeviceId device) {
   const std::string name(record.name);
-  try {
+  const auto read = [&]() -> CheckpointEntry {
     if (record.type == kTextType) return {name, read_text(record)};
     return {name, read_tensor(file, record, device)};
-  } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("{}: {}", quote(name), error.what()));
-  }
+  };
+  return while_reading([&] { return quote(name); }, read);
 }
 
 WireWriter record_of(std::string_view name, const WireWriter& tensor) {

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/function_ref.h"
 
 namespace trivet::model {
 
@@ -23,5 +24,18 @@ class FileError : public Error {
   std::string path_;
   int code_;
 };
+
+// Returns what `read` does, and puts `subject` in front of its errors. A FileError passes as it is,
+// so that it stays an OSError.
+template <class Read>
+auto while_reading(FunctionRef<std::string()> subject, const Read& read) {
+  try {
+    return read();
+  } catch (const FileError&) {
+    throw;
+  } catch (const Error& error) {
+    throw Error(error.kind(), subject() + ": " + error.what());
+  }
+}
 
 }  // namespace trivet::model

@@ -68,13 +68,7 @@ void InputFile::parse_as(FileFormat format, FunctionRef<void()> parse) const {
   const FileIdentity found = identify(contents_);
   TRIVET_CHECK(found.format == format, "{} is not {}: it is {}", name_, describe(format),
                found.description);
-  try {
-    parse();
-  } catch (const FileError&) {
-    throw;
-  } catch (const Error& error) {
-    throw Error(error.kind(), fmt::format("{}: {}", name_, error.what()));
-  }
+  while_reading([&] { return name_; }, parse);
 }
 
 void InputFile::copy(std::string_view part, std::byte* destination) const {

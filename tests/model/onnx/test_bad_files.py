@@ -1,6 +1,7 @@
 """A bad ONNX file gets an error that names the cause."""
 
 import io
+import os
 
 import numpy as np
 import pytest
@@ -103,6 +104,18 @@ def test_every_truncation_is_refused():
     for length in range(len(whole)):
         with pytest.raises(RuntimeError):
             load(whole[:length])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["net.onnx", os.fsdecode("网络.onnx".encode("gbk"))], ids=ascii)
+def test_a_newer_opset_is_read_with_a_warning(name, tmp_path):
+    path = tmp_path / name
+    path.write_bytes(model(opset=26))
+    trivet.jit.load(path)
+    path.write_bytes(model(opset=27))
+    with pytest.warns(UserWarning, match=r"\.onnx has opset 27, .* the rules of opset 26"):
+        net = trivet.jit.load(path)
+    assert net(trivet.ones(4)).tolist() == [1, 2, 3, 4]
 
 
 def test_loading_allocates_nothing_that_a_file_only_describes():

@@ -176,14 +176,9 @@ class Reader {
     TRIVET_CHECK(weight_names_.insert(name).second, "it holds the weight {} twice", quote(name));
     const bool is_buffer = stored.note == kBufferNote || name.ends_with("moving_mean") ||
                            name.ends_with("moving_variance");
-    try {
-      items_[stored.name] = builder_.add_weight(
-          name, stored.load(file_), is_buffer ? Weight::Kind::kBuffer : Weight::Kind::kParameter);
-    } catch (const FileError&) {
-      throw;
-    } catch (const Error& error) {
-      throw Error(error.kind(), fmt::format("{}: {}", quote(name), error.what()));
-    }
+    Tensor tensor = while_reading([&] { return quote(name); }, [&] { return stored.load(file_); });
+    items_[stored.name] = builder_.add_weight(
+        name, std::move(tensor), is_buffer ? Weight::Kind::kBuffer : Weight::Kind::kParameter);
   }
 
   // Returns the item's nesting.

@@ -36,17 +36,6 @@ const ReadRule* find_rule(std::string_view type) {
   return find_direct(type) != nullptr ? &kDirect : nullptr;
 }
 
-// Puts what was being read in front of an error.
-void while_reading(FunctionRef<std::string()> subject, FunctionRef<void()> read) {
-  try {
-    read();
-  } catch (const FileError&) {
-    throw;
-  } catch (const Error& error) {
-    throw Error(error.kind(), subject() + ": " + error.what());
-  }
-}
-
 class Reader {
  public:
   explicit Reader(const InputFile& file) : file_(file), message_(file.contents()) {}
@@ -65,11 +54,19 @@ class Reader {
     const auto outputs = read_graph(message_.graph);
     TRIVET_CHECK(!outputs.empty(), "the graph has no outputs");
     for (const auto& [name, value] : outputs) graph_.add_output(checked_text(name), value);
+    if (message_.opset > OnnxOptions::kNewestOpset) warn_of_newer_opset();
     return graph_.finish();
   }
 
  private:
   using Scope = std::unordered_map<std::string_view, Binding>;
+
+  void warn_of_newer_opset() const {
+    warn(fmt::format(
+        "{0} has opset {1}, and is read by the rules of opset {2}, so an operator that has changed "
+        "since may give other results. To be sure, export it with opset {2} or earlier",
+        file_.name(), message_.opset, OnnxOptions::kNewestOpset));
+  }
 
   std::vector<std::pair<std::string_view, ValueId>> read_graph(std::string_view graph) {
     TRIVET_CHECK(std::ssize(scopes_) <= kDeepestBranch, "graphs are nested over {} deep",
