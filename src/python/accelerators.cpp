@@ -1,11 +1,10 @@
-// An accelerator's properties, events and memory. Every device here has been resolved.
-
-#include "python/accelerators.h"
+// An accelerator's options, properties, events and memory, and the exit hook.
 
 #include <nanobind/stl/string.h>
 
 #include "kernel/accelerators.h"
 #include "kernel/pending_work.h"
+#include "python/module.h"
 #include "python/values.h"
 #include "tensor/caching_allocator.h"
 #include "tensor/current_device.h"
@@ -40,6 +39,19 @@ nb::dict memory_statistics(nb::handle device) {
   return figures;
 }
 
+// Both flush first, since recorded calls run under the options of their time.
+void bind_options(nb::module_& module) {
+  module.def("set_device_option", [](nb::handle device, const char* name, const char* value) {
+    pending_work().flush(FlushReason::kEnd);
+    const DeviceId resolved = resolve(required_device(device));
+    return resolved.is_accelerator() && backend_for(resolved.type).set_option(name, value);
+  });
+  module.def("preset_device_option", [](nb::handle device, const char* name, const char* value) {
+    pending_work().flush(FlushReason::kEnd);
+    preset_option(required_device(device).type, name, value);
+  });
+}
+
 void bind_memory(nb::module_& module) {
   module.def("memory_statistics", memory_statistics);
   module.def("reset_memory_peaks", [](nb::handle device) {
@@ -63,15 +75,13 @@ void bind_accelerators(nb::module_& module) {
     for (const DeviceId device : open_accelerators()) devices.append(to_python(device));
     return devices;
   });
-  // Recorded calls run under the options of their time.
-  module.def("preset_device_option", [](nb::handle device, const char* name, const char* value) {
-    pending_work().flush(FlushReason::kEnd);
-    preset_option(required_device(device).type, name, value);
-  });
   module.def("open_device", [](nb::handle device) { device_for(required_device(device)); });
   module.def("set_current_device",
              [](nb::handle device) { set_current_device(required_device(device)); });
   module.def("synchronize", [](nb::handle device) { synchronize(required_device(device)); });
+  module.def("saturates", [](nb::handle device) {
+    return DeviceLock(resolve(required_device(device)))->properties().saturates;
+  });
   module.def("take_overflow", [](nb::handle device) {
     synchronize(required_device(device));
     return DeviceLock(required_device(device))->take_overflow();
@@ -95,7 +105,10 @@ void bind_accelerators(nb::module_& module) {
       .def("wait", &Event::wait)
       .def("seconds_since", &Event::seconds_since);
 
+  bind_options(module);
   bind_memory(module);
+  // After the last `atexit` function and collection, when no other thread can start a call.
+  Py_AtExit(shut_down_accelerators);
 }
 
 }  // namespace trivet::python

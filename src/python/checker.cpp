@@ -1,10 +1,9 @@
 // What `trivet check` has found, as plain Python values. python/trivet/_checker names the fields.
 
-#include "python/checker.h"
-
 #include "kernel/checker/checker.h"
 #include "kernel/checker/report.h"
 #include "kernel/legalizer/rewrite_log.h"
+#include "python/module.h"
 
 namespace trivet::python {
 namespace {

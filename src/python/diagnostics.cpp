@@ -1,7 +1,5 @@
 // What the crash report and `trivet doctor` learn from the library.
 
-#include "python/diagnostics.h"
-
 #include <nanobind/stl/optional.h>
 
 #include <algorithm>
@@ -13,6 +11,7 @@
 #include "devices/cpu/instruction_set.h"
 #include "kernel/call_operands.h"
 #include "kernel/versions.h"
+#include "python/module.h"
 
 namespace trivet::python {
 namespace {

@@ -1,6 +1,5 @@
-// The legalizer's counts, and the accelerators' exit hook.
+// The legalizer's counts.
 
-#include "kernel/accelerators.h"
 #include "kernel/legalizer/rewrite_log.h"
 #include "python/module.h"
 
@@ -22,8 +21,6 @@ nb::list list_rewrite_counts() {
 void bind_legalizer(nb::module_& module) {
   module.def("rewrite_counts", list_rewrite_counts);
   module.def("clear_rewrite_counts", clear_rewrite_counts);
-  // After the last `atexit` function and collection, when no other thread can start a call.
-  Py_AtExit(shut_down_accelerators);
 }
 
 }  // namespace trivet::python

@@ -1,13 +1,5 @@
 #include "python/module.h"
 
-#include "python/interpreter.h"
-
-#include "python/accelerators.h"
-#include "python/checker.h"
-#include "python/diagnostics.h"
-#include "python/profiler.h"
-#include "python/source_lines.h"
-
 NB_MODULE(_C, module) {
   using namespace trivet::python;
 

@@ -28,5 +28,10 @@ void bind_tracing(nb::module_& module);
 void bind_onnx(nb::module_& module);
 void bind_legalizer(nb::module_& module);
 void bind_settings(nb::module_& module);
+void bind_accelerators(nb::module_& module);
+void bind_profiler(nb::module_& module);
+void bind_source_lines(nb::module_& module);
+void bind_checker(nb::module_& module);
+void bind_diagnostics(nb::module_& module);
 
 }  // namespace trivet::python

@@ -1,12 +1,11 @@
 // The profiler's recording. `trivet.profiler` schedules it, and writes the reports.
 
-#include "python/profiler.h"
-
 #include <nanobind/stl/string.h>
 
 #include <unordered_map>
 
 #include "ops/support/profiler.h"
+#include "python/module.h"
 
 namespace trivet::python {
 namespace {

@@ -1,7 +1,6 @@
 // Defaults and switches of the whole process.
 
 #include "base/thread_pool.h"
-#include "kernel/accelerators.h"
 #include "kernel/device.h"
 #include "python/module.h"
 #include "python/values.h"
@@ -21,13 +20,6 @@ void bind_settings(nb::module_& module) {
              [](nb::handle device) { redirect_accelerators(required_device(device)); });
   module.def("resolve_device",
              [](nb::handle device) { return to_python(resolve(required_device(device))); });
-  module.def("saturates", [](nb::handle device) {
-    return DeviceLock(resolve(required_device(device)))->properties().saturates;
-  });
-  module.def("set_device_option", [](nb::handle device, const char* name, const char* value) {
-    const DeviceId resolved = resolve(required_device(device));
-    return resolved.is_accelerator() && backend_for(resolved.type).set_option(name, value);
-  });
   module.def("empty_cache", [] { allocator_for(kCpu).empty_cache(); });
 
   module.def("get_num_threads", thread_count);

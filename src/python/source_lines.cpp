@@ -3,6 +3,7 @@
 
 #include "python/source_lines.h"
 
+#include <Python.h>
 #include <frameobject.h>
 
 #include <map>
@@ -10,6 +11,8 @@
 #include <string_view>
 #include <tuple>
 #include <vector>
+
+#include "python/module.h"
 
 #define TRIVET_READS_INTERPRETER_FRAMES (PY_MAJOR_VERSION == 3 && PY_MINOR_VERSION == 11)
 #if TRIVET_READS_INTERPRETER_FRAMES

@@ -78,6 +78,20 @@ def test_precision_mode(chip, mode, is_exact):
     assert printed(chip, code) == ["8194.0" if is_exact else "8192.0"] * 2
 
 
+def test_an_option_does_not_reach_back_to_recorded_calls():
+    code = """
+        @torch.compile
+        def products(x, ones):
+            before = x @ ones
+            torch.npu.set_option({"ALLOW_MATMUL_HF32": "enable"})
+            return before, x @ ones
+
+        x = torch.full((2, 2), 4097.0, device="npu")
+        print(*(y.max().item() for y in products(x, torch.ones_like(x))))
+    """
+    assert printed("Ascend910B4", code) == ["8194.0", "8192.0"]
+
+
 def test_mindspore_makes_tensors_from_numpy_on_its_device():
     code = """
         import mindspore as ms, numpy as np
