@@ -103,7 +103,7 @@ Value weighted(Value value, Value weight) { return fn::select(weight == 0, 0, va
 
 // The negative log-likelihood, and for a mean the total weight that it was divided by.
 std::array<Tensor, 2> likelihood_loss(const Tensor& log_probabilities, const Labels& labels,
-                                      Reduction reduction) {
+                                      LossReduction reduction) {
   static const Formula kLoss([](Value x, Value weight) { return weighted(-x, weight); });
   static const Formula kLossAndWeight(
       [](Value x, Value weight) { return Values{weighted(-x, weight), weight}; });
@@ -111,7 +111,7 @@ std::array<Tensor, 2> likelihood_loss(const Tensor& log_probabilities, const Lab
 
   const Operand picked = labels.pick(log_probabilities.operand());
   const Operand& weights = labels.weights().operand();
-  if (reduction == Reduction::kNone) {
+  if (reduction == LossReduction::kNone) {
     const Tensor losses = log_probabilities.new_empty(without_classes(picked.sizes));
     run_map(kLoss, picked.dtype, {picked, weights}, {reshaped(losses.operand(), picked.sizes)});
     return {losses};
@@ -121,7 +121,7 @@ std::array<Tensor, 2> likelihood_loss(const Tensor& log_probabilities, const Lab
     return ReduceCall::Output{total.operand().restrided(ones, ones)};
   };
   const Tensor loss = log_probabilities.new_empty({});
-  if (reduction == Reduction::kSum) {
+  if (reduction == LossReduction::kSum) {
     run_reduce(kLoss, picked.dtype, picked.sizes, {picked, weights}, {as_output(loss)});
     return {loss};
   }
@@ -181,7 +181,7 @@ struct LikelihoodGradient {
 
 // `input` is either `log_probabilities` itself, or the logits that they are the log-softmax of.
 Tensor taped_likelihood_loss(const Tensor& input, const Tensor& log_probabilities,
-                             const Labels& labels, Reduction reduction) {
+                             const Labels& labels, LossReduction reduction) {
   const auto [loss, total_weight] = likelihood_loss(log_probabilities, labels, reduction);
   if (Tape tape{"NllLoss", {input}}) {
     tape.record(loss, LikelihoodGradient{
@@ -200,7 +200,7 @@ Tensor negative_class_sum(const Tensor& terms, const Tensor& weight) {
 }
 
 Tensor probability_cross_entropy(const Tensor& input, const Tensor& target, const Tensor& weight,
-                                 Reduction reduction, double smoothing) {
+                                 LossReduction reduction, double smoothing) {
   TRIVET_CHECK(is_floating(target.dtype()),
                "a target of the input's sizes holds probabilities and must be floating, got {}",
                target.dtype());
@@ -233,7 +233,7 @@ TRIVET_OP(nll_loss,
           "nll_loss(Tensor input, Tensor target, Tensor? weight=None, int ignore_index=-100, "
           "str reduction='mean') -> Tensor",
           functional, autocast(float32)) {
-  const Reduction kind = parse_reduction(reduction);
+  const LossReduction kind = parse_reduction(reduction);
   check_labels(input, target, weight);
   return taped_likelihood_loss(input, input, Labels(input, target, weight, ignore_index), kind);
 }
@@ -242,7 +242,7 @@ TRIVET_OP(cross_entropy,
           "cross_entropy(Tensor input, Tensor target, Tensor? weight=None, int ignore_index=-100, "
           "str reduction='mean', float label_smoothing=0.0) -> Tensor",
           functional, autocast(float32)) {
-  const Reduction kind = parse_reduction(reduction);
+  const LossReduction kind = parse_reduction(reduction);
   TRIVET_CHECK(label_smoothing <= 1, "label_smoothing must be at most 1, got {}", label_smoothing);
   TRIVET_CHECK(input.dim() > 0, "input must have a dim of classes");
   if (input.sizes() == target.sizes()) {
@@ -262,8 +262,8 @@ TRIVET_OP(cross_entropy,
       reshape(to_dtype(target, DType::kInt64) == ignore_index, without_classes(input.sizes()));
   Tensor uniform = to_dtype(masked_fill(negative_class_sum(log_probabilities, weight), ignored, 0),
                             labels.weights().dtype());
-  if (kind != Reduction::kNone) uniform = sum(uniform);
-  if (kind == Reduction::kMean) uniform = uniform / sum(labels.weights());
+  if (kind != LossReduction::kNone) uniform = sum(uniform);
+  if (kind == LossReduction::kMean) uniform = uniform / sum(labels.weights());
   const double share = label_smoothing / static_cast<double>(input.size(dim));
   return to_dtype(sharp * (1 - label_smoothing) + uniform * share, input.dtype());
 }
@@ -272,7 +272,7 @@ TRIVET_OP(multi_margin_loss,
           "multi_margin_loss(Tensor input, Tensor target, int p=1, float margin=1.0, "
           "Tensor? weight=None, str reduction='mean') -> Tensor",
           functional, autocast(float32)) {
-  const Reduction kind = parse_reduction(reduction);
+  const LossReduction kind = parse_reduction(reduction);
   TRIVET_CHECK_VALUE(p == 1 || p == 2, "p must be 1 or 2, got {}", p);
   const Tensor scores = rows_of_scores(input);
   TRIVET_CHECK(target.dim() <= 1 && target.numel() == scores.size(0),
@@ -294,7 +294,7 @@ TRIVET_OP(multi_margin_loss,
 TRIVET_OP(multilabel_margin_loss,
           "multilabel_margin_loss(Tensor input, Tensor target, str reduction='mean') -> Tensor",
           functional, autocast(float32)) {
-  const Reduction kind = parse_reduction(reduction);
+  const LossReduction kind = parse_reduction(reduction);
   const Tensor scores = rows_of_scores(input);
   check_floating(input, "input");
   TRIVET_CHECK(target.dtype() == DType::kInt64 &&

@@ -108,7 +108,7 @@ TRIVET_OP(ctc_loss,
           "ctc_loss(Tensor log_probs, Tensor targets, int[] input_lengths, int[] target_lengths, "
           "int blank=0, str reduction='mean', bool zero_infinity=False) -> Tensor",
           functional, autocast(float32)) {
-  const Reduction reduce = parse_reduction(reduction);
+  const LossReduction reduce = parse_reduction(reduction);
   check_floating(log_probs, "log_probs");
   TRIVET_CHECK((log_probs.dim() == 2 || log_probs.dim() == 3) && log_probs.numel() > 0,
                "log_probs must be [steps, batch, classes] or [steps, classes], got sizes {}",
@@ -135,9 +135,10 @@ TRIVET_OP(ctc_loss,
     const Value share = loss / fn::select(divides, fn::max(labels, 1), 1);
     return fn::select(zeroes_infinity && loss == -kImpossible, 0, share);
   };
-  const Tensor losses = evaluate(
-      finish, gather(states, 1, labels * 2), gather(shifted(states, 1, kImpossible), 1, labels * 2),
-      normalization_gradient(batched, steps), labels, reduce == Reduction::kMean, zero_infinity);
+  const Tensor losses = evaluate(finish, gather(states, 1, labels * 2),
+                                 gather(shifted(states, 1, kImpossible), 1, labels * 2),
+                                 normalization_gradient(batched, steps), labels,
+                                 reduce == LossReduction::kMean, zero_infinity);
   return reduce_losses(reshape(losses, IntList(log_probs.sizes()).drop_first(1).drop_last(1)),
                        reduce);
 }

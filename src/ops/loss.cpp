@@ -53,8 +53,8 @@ bool holds_everywhere(Formula test, const Tensor& tensor) {
 }
 
 // Its mean is over the total weight.
-Tensor weighted_loss(const Tensor& losses, const Tensor& weight, Reduction reduction) {
-  if (reduction == Reduction::kMean) return sum(losses * weight) / sum(weight);
+Tensor weighted_loss(const Tensor& losses, const Tensor& weight, LossReduction reduction) {
+  if (reduction == LossReduction::kMean) return sum(losses * weight) / sum(weight);
   return reduce_losses(losses * weight, reduction);
 }
 
@@ -75,12 +75,12 @@ TRIVET_OP(
     const Value error = x - y;
     return fn::with_slope(error * error, error, error + error);
   });
-  const Reduction kind = parse_reduction(reduction);
+  const LossReduction kind = parse_reduction(reduction);
   warn_if_broadcast(input, target);
   check_input_sizes(weight, "weight", input);
   if (!weight.defined()) return formula_loss("MseLoss", kLoss, {input, target}, kind);
-  return weighted_loss(formula_loss("MseLoss", kLoss, {input, target}, Reduction::kNone), weight,
-                       kind);
+  return weighted_loss(formula_loss("MseLoss", kLoss, {input, target}, LossReduction::kNone),
+                       weight, kind);
 }
 
 TRIVET_OP(
@@ -88,7 +88,7 @@ TRIVET_OP(
     "l1_loss(Tensor input, Tensor target, str reduction='mean', Tensor? weight=None) -> Tensor",
     functional, autocast(float32)) {
   static const Formula kLoss([](Value error) { return fn::abs(error); });
-  const Reduction kind = parse_reduction(reduction);
+  const LossReduction kind = parse_reduction(reduction);
   warn_if_broadcast(input, target);
   check_input_sizes(weight, "weight", input);
   // The gradient keeps the error, so both arguments may be overwritten before it runs.
@@ -135,7 +135,7 @@ TRIVET_OP(binary_cross_entropy,
     return weight * fn::attach(loss, x, (x - y) / fn::max(x * (1 - x), 1e-12F));
   });
   static const Formula kIsProbability([](Value x) { return x >= 0 && x <= 1; });
-  const Reduction kind = parse_reduction(reduction);
+  const LossReduction kind = parse_reduction(reduction);
   check_input_sizes(target, "target", input);
   check_broadcasts(weight, "weight", input);
   check_floating(input, "input");
@@ -155,7 +155,7 @@ TRIVET_OP(binary_cross_entropy_with_logits,
   static const Formula kLoss([](Value x, Value y, Value weight, Value positive_weight) {
     return weight * ((1 - y) * x + fn::mul_add(positive_weight - 1, y, 1) * fn::softplus(-x));
   });
-  const Reduction kind = parse_reduction(reduction);
+  const LossReduction kind = parse_reduction(reduction);
   check_input_sizes(target, "target", input);
   check_broadcasts(weight, "weight", input);
   check_broadcasts(pos_weight, "pos_weight", input);
@@ -180,7 +180,7 @@ TRIVET_OP(multilabel_soft_margin_loss,
   static const Formula kLoss(
       [](Value x, Value y, Value weight) { return weight * ((1 - y) * x + fn::softplus(-x)); });
   const Tensor losses = formula_loss("MultilabelSoftMarginLoss", kLoss,
-                                     {input, target, or_one(weight)}, Reduction::kNone);
+                                     {input, target, or_one(weight)}, LossReduction::kNone);
   return reduce_losses(mean(losses, IntList{-1}), parse_reduction(reduction));
 }
 
@@ -195,7 +195,7 @@ TRIVET_OP(
   check_floating(target, "target");
   const bool per_sample = reduction == "batchmean";
   const Tensor loss = formula_loss("KlDiv", log_target ? kOfLog : kOfPlain, {input, target},
-                                   per_sample ? Reduction::kSum : parse_reduction(reduction));
+                                   per_sample ? LossReduction::kSum : parse_reduction(reduction));
   return per_sample && input.dim() > 0 ? loss / input.size(0) : loss;
 }
 

@@ -5,20 +5,20 @@
 
 namespace trivet {
 
-Reduction parse_reduction(std::string_view name) {
-  if (name == "mean") return Reduction::kMean;
-  if (name == "sum") return Reduction::kSum;
+LossReduction parse_reduction(std::string_view name) {
+  if (name == "mean") return LossReduction::kMean;
+  if (name == "sum") return LossReduction::kSum;
   TRIVET_CHECK_VALUE(name == "none", "reduction must be 'none', 'mean' or 'sum', got '{}'", name);
-  return Reduction::kNone;
+  return LossReduction::kNone;
 }
 
-Tensor reduce_losses(const Tensor& losses, Reduction reduction) {
-  if (reduction == Reduction::kNone) return losses;
-  return reduction == Reduction::kMean ? mean(losses) : sum(losses);
+Tensor reduce_losses(const Tensor& losses, LossReduction reduction) {
+  if (reduction == LossReduction::kNone) return losses;
+  return reduction == LossReduction::kMean ? mean(losses) : sum(losses);
 }
 
 Tensor formula_loss(const char* op, Formula formula, List<TensorOrScalar> arguments,
-                    Reduction reduction) {
+                    LossReduction reduction) {
   Pointwise losses(op, kFloatingOnly, formula);
   Shape sizes;
   for (const TensorOrScalar& argument : arguments) {
@@ -29,8 +29,8 @@ Tensor formula_loss(const char* op, Formula formula, List<TensorOrScalar> argume
       losses.add(Unpromoted{argument});
     }
   }
-  if (reduction == Reduction::kNone) return losses.evaluate();
-  const int64_t divisor = reduction == Reduction::kMean ? checked_product(sizes) : 1;
+  if (reduction == LossReduction::kNone) return losses.evaluate();
+  const int64_t divisor = reduction == LossReduction::kMean ? checked_product(sizes) : 1;
   return losses.evaluate_sum({}, static_cast<double>(divisor));
 }
 

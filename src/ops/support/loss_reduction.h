@@ -9,14 +9,14 @@
 
 namespace trivet {
 
-enum class Reduction : uint8_t { kNone, kMean, kSum };
+enum class LossReduction : uint8_t { kNone, kMean, kSum };
 
-Reduction parse_reduction(std::string_view name);
-Tensor reduce_losses(const Tensor& losses, Reduction reduction);
+LossReduction parse_reduction(std::string_view name);
+Tensor reduce_losses(const Tensor& losses, LossReduction reduction);
 
 // A loss that is one formula of tensors and then of numbers. Its sum or mean is one pass that
 // stores no elementwise loss, and so is each gradient. `op` names the node on the tape.
 Tensor formula_loss(const char* op, Formula formula, List<TensorOrScalar> arguments,
-                    Reduction reduction);
+                    LossReduction reduction);
 
 }  // namespace trivet
