@@ -8,6 +8,7 @@
 #include "kernel/submit.h"
 #include "ops/factory.h"
 #include "ops/support/checks.h"
+#include "tensor/operand_views.h"
 
 namespace trivet {
 namespace {
@@ -172,11 +173,7 @@ TRIVET_OP(fill_, "fill_(Tensor input, Tensor|Scalar value) -> Tensor", function,
   value.scalar().check_fits(input.dtype());
   InPlaceTape tape("Fill", {input});
   // Filling is well defined where elements repeat: each is written once.
-  Operand distinct = input.operand();
-  for (int64_t dim = 0; dim < distinct.rank(); ++dim) {
-    if (distinct.strides[dim] == 0 && distinct.sizes[dim] > 1) distinct.sizes[dim] = 1;
-  }
-  run_fill(value.scalar(), distinct);
+  run_fill(value.scalar(), without_repeats(input.operand()));
   if (tape) tape.record(input, [](const Backward& pass) { return Gradients{no_gradient(pass)}; });
   return input;
 }

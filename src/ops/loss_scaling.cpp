@@ -12,13 +12,10 @@
 #include "ops/math.h"
 #include "ops/reduce.h"
 #include "ops/support/checks.h"
+#include "tensor/operand_views.h"
 
 namespace trivet {
 namespace {
-
-Operand real_parts(const Tensor& tensor) {
-  return is_complex(tensor.dtype()) ? tensor.operand().as_real() : tensor.operand();
-}
 
 // Zero for a finite number, and NaN for any other.
 Value taint(Value x) { return x * 0; }
@@ -43,7 +40,7 @@ Tensor test_for_overflow(TensorList tensors) {
   if (has_saturated(device)) return zeros({}, {DType::kBool, device});
   const Tensor totals = tensors.front().new_empty({std::ssize(tensors)}, DType::kFloat32);
   for (size_t i = 0; i < tensors.size(); ++i) {
-    const Operand elements = real_parts(tensors[i]);
+    const Operand elements = real_elements(tensors[i].operand());
     const Shape units(elements.sizes.size(), 1);
     Operand total = totals.operand().restrided(units, units);
     total.offset = static_cast<int64_t>(i);
@@ -81,7 +78,7 @@ TRIVET_OP(unscale, "unscale(Tensor[] gradients, Tensor scale) -> Tensor", intern
   tested.push_back(factor);
   Tensor finite = all_finite(tested);
   for (const Tensor& gradient : gradients) {
-    const Operand elements = real_parts(gradient);
+    const Operand elements = real_elements(gradient.operand());
     run_map(kMultiply, elements.dtype, {elements, factor.operand()}, {elements});
     bump_version(gradient);
   }

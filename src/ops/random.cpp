@@ -19,6 +19,7 @@
 #include "ops/support/host_values.h"
 #include "ops/support/operators.h"
 #include "ops/view.h"
+#include "tensor/operand_views.h"
 
 namespace trivet {
 namespace {
@@ -40,7 +41,7 @@ Tensor redraw(const char* op, const Tensor& input, FunctionRef<void(const Operan
               const Tensor& parameter = {}) {
   check_no_repeats(input);
   InPlaceTape tape(op, {input, parameter});
-  draw(is_complex(input.dtype()) ? input.operand().as_real() : input.operand());
+  draw(real_elements(input.operand()));
   if (tape) tape.record(input, &zero_gradients);
   return input;
 }

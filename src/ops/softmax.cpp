@@ -5,17 +5,12 @@
 #include "ops/copy.h"
 #include "ops/math.h"
 #include "ops/reduce.h"
+#include "ops/support/along_dim.h"
 #include "ops/support/checks.h"
 #include "ops/support/operators.h"
 
 namespace trivet {
 namespace {
-
-Operand with_dim_last(const Tensor& tensor, int64_t dim) {
-  const Operand& elements = tensor.operand();
-  if (tensor.dim() == 0) return elements.unsqueeze(0);
-  return elements.transpose(dim, tensor.dim() - 1);
-}
 
 Tensor softmax_gradient(const Tensor& grad, const Tensor& output, int64_t dim, bool log) {
   if (Backward::is_differentiable()) {
@@ -23,8 +18,8 @@ Tensor softmax_gradient(const Tensor& grad, const Tensor& output, int64_t dim, b
     return output * (grad - sum(grad * output, IntList{dim}, /*keepdim=*/true));
   }
   Tensor result = output.new_empty(output.sizes());
-  submit(SoftmaxGradientCall{with_dim_last(grad, dim), with_dim_last(output, dim), log,
-                             with_dim_last(result, dim)});
+  submit(SoftmaxGradientCall{with_last(grad.operand(), dim), with_last(output.operand(), dim), log,
+                             with_last(result.operand(), dim)});
   return result;
 }
 
@@ -33,7 +28,7 @@ Tensor softmax_along(const Tensor& given, int64_t dim, std::optional<DType> dtyp
   check_floating(input, "input");
   dim = wrap_dim(dim, input.dim());
   Tensor output = input.new_empty(input.sizes());
-  submit(SoftmaxCall{with_dim_last(input, dim), log, with_dim_last(output, dim)});
+  submit(SoftmaxCall{with_last(input.operand(), dim), log, with_last(output.operand(), dim)});
   if (Tape tape{log ? "LogSoftmax" : "Softmax", {input}}) {
     tape.record(output, [output = tape.save(output), dim, log](const Backward& pass) {
       return Gradients{softmax_gradient(pass.grad(), pass[output], dim, log)};

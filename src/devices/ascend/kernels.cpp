@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernel/call_operands.h"
+#include "tensor/operand_views.h"
 
 namespace trivet::ascend {
 namespace {

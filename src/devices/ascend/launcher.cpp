@@ -1,5 +1,7 @@
 #include "devices/ascend/launcher.h"
 
+#include "tensor/operand_views.h"
+
 namespace trivet::ascend {
 namespace {
 
@@ -111,13 +113,6 @@ Operand Launcher::result_for(const Operand& destination, IntList sizes, DType dt
 
 void Launcher::store(const Operand& result, const Operand& destination) const {
   if (!result.same_elements(destination)) copy(result, destination);
-}
-
-Operand without_repeats(Operand operand) {
-  for (int64_t dim = 0; dim < operand.rank(); ++dim) {
-    if (operand.strides[dim] == 0) operand.sizes[dim] = 1;
-  }
-  return operand;
 }
 
 }  // namespace trivet::ascend

@@ -103,7 +103,4 @@ class Launcher {
   aclrtStream stream_;
 };
 
-// With a size of 1 for each dim that only repeats an element.
-Operand without_repeats(Operand operand);
-
 }  // namespace trivet::ascend

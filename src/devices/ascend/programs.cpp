@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "devices/ascend/kernels.h"
+#include "tensor/operand_views.h"
 
 namespace trivet::ascend {
 namespace {

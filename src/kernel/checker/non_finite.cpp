@@ -5,6 +5,7 @@
 
 #include "kernel/checker/snapshot.h"
 #include "kernel/legalizer/rewrites.h"
+#include "tensor/operand_views.h"
 
 namespace trivet::checker {
 namespace {
@@ -128,7 +129,7 @@ bool has_infinite_argument(Call call) {
 
 Census census_of(const Operand& operand) {
   if (!is_floating(operand.dtype) || operand.numel() == 0) return {};
-  Operand dense = legalizer::without_repeats(operand);
+  Operand dense = without_repeats(operand);
   if (!dense.is_dense() || dense.extent().first != dense.offset) {
     const Operand strided = std::exchange(dense, Operand::empty(dense.sizes, dense.dtype, kCpu));
     copy_on_cpu(strided, dense);

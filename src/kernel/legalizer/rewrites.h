@@ -11,6 +11,7 @@
 
 #include "kernel/call_operands.h"
 #include "kernel/limits.h"
+#include "tensor/operand_views.h"
 
 namespace trivet::legalizer {
 
@@ -72,8 +73,7 @@ const Program* interned(const Program& program);
 Operand evaluated(const Program& program, uint16_t instruction, const MapInputs& inputs,
                   IntList sizes, DeviceId device);
 
-// Gives size 1 to each dim along which the elements repeat.
-Operand without_repeats(Operand operand);
+using trivet::without_repeats;
 // The elements that the limit on extents counts.
 int64_t extent_of(const Call& call, const Operand* operand);
 bool has_strides(const Operand& operand, Strides allowed);

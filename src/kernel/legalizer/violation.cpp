@@ -184,13 +184,6 @@ bool is_index(const Call& call, const Operand* operand) {
       call);
 }
 
-Operand without_repeats(Operand operand) {
-  for (int64_t dim = 0; dim < operand.rank(); ++dim) {
-    if (operand.strides[dim] == 0) operand.sizes[dim] = std::min<int64_t>(operand.sizes[dim], 1);
-  }
-  return operand;
-}
-
 int64_t extent_of(const Call& call, const Operand* operand) {
   return operand == indexed_operand(call) ? without_repeats(*operand).numel() : operand->numel();
 }

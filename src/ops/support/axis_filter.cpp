@@ -5,13 +5,10 @@
 #include "autograd/tape.h"
 #include "base/thread_pool.h"
 #include "kernel/submit.h"
+#include "tensor/operand_views.h"
 
 namespace trivet {
 namespace {
-
-Operand real_elements(const Operand& elements) {
-  return is_complex(elements.dtype) ? elements.as_real() : elements;
-}
 
 Operand similar(const Operand& like) { return Tensor(like).similar().operand(); }
 

@@ -6,6 +6,7 @@
 #include "kernel/host.h"
 #include "kernel/submit.h"
 #include "ops/support/checks.h"
+#include "tensor/operand_views.h"
 
 namespace trivet {
 namespace {
@@ -37,11 +38,6 @@ void check_counter(const Tensor& counter, const char* name) {
                "{} must hold one real number, got sizes {} of {}", name, counter.sizes(),
                counter.dtype());
   check_writable(counter, false);
-}
-
-// Optimizers treat a complex number as two real ones.
-Operand real_parts(const Operand& operand) {
-  return is_complex(operand.dtype) ? operand.as_real() : operand;
 }
 
 }  // namespace
@@ -120,9 +116,10 @@ void ParameterUpdate::run(size_t index, Rule rule, List<MapInput> settings) cons
   inputs.reserve(states_.size() + settings.size() + 3);
   outputs.reserve(states_.size() + 1);
 
-  Operand gradient = real_parts(gradients_[index].operand());
+  // Optimizers treat a complex number as two real ones.
+  Operand gradient = real_elements(gradients_[index].operand());
   const auto overwrite = [&](const Tensor& tensor) {
-    const Operand& elements = outputs.emplace_back(real_parts(tensor.operand()));
+    const Operand& elements = outputs.emplace_back(real_elements(tensor.operand()));
     inputs.emplace_back(elements);
     if (gradient.storage == elements.storage) gradient = safe_to_read(gradient, elements);
     bump_version(tensor);

@@ -9,13 +9,10 @@
 #include "ops/factory.h"
 #include "ops/support/checks.h"
 #include "ops/view.h"
+#include "tensor/operand_views.h"
 
 namespace trivet {
 namespace {
-
-Operand real_view(const Operand& operand) {
-  return is_complex(operand.dtype) ? operand.as_real() : operand;
-}
 
 // The tensor as a call wants it: the indexed dims, and then the selection's.
 Operand indexed_view(const Operand& tensor, const Selection& selection) {
@@ -30,8 +27,8 @@ Operand indexed_view(const Operand& tensor, const Selection& selection) {
       fail(selection.rule.error, "no index is in bounds for dimension {} with size 0", dim);
     }
   }
-  return real_view(tensor.restrided(join({sizes, selection.sizes}),
-                                    join({strides, selection.strides_in(tensor)})));
+  return real_elements(tensor.restrided(join({sizes, selection.sizes}),
+                                        join({strides, selection.strides_in(tensor)})));
 }
 
 SmallVector<Operand, 1> index_operands(const Selection& selection, const Operand& written) {
@@ -113,14 +110,14 @@ Tensor index_vector(const Tensor& tensor, const Tensor& index) {
 
 void run_gather(const Operand& source, const Selection& selection, const Operand& output) {
   submit(GatherCall{indexed_view(source, selection), index_operands(selection, output),
-                    selection.rule, real_view(output)});
+                    selection.rule, real_elements(output)});
 }
 
 void run_scatter(const Operand& updates, const Selection& selection, std::optional<Reducer> reducer,
                  const Operand& destination) {
   const bool overlaps = updates.may_overlap(destination);
   const Operand readable = overlaps ? contiguous_copy(updates, updates.dtype) : updates;
-  submit(ScatterCall{real_view(readable.expand(selection.sizes)),
+  submit(ScatterCall{real_elements(readable.expand(selection.sizes)),
                      index_operands(selection, destination), selection.rule, reducer,
                      indexed_view(destination, selection)});
 }

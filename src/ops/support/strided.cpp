@@ -8,13 +8,10 @@
 #include "kernel/submit.h"
 #include "ops/factory.h"
 #include "ops/support/operators.h"
+#include "tensor/operand_views.h"
 
 namespace trivet {
 namespace {
-
-Operand real_elements(const Operand& operand) {
-  return is_complex(operand.dtype) ? operand.as_real() : operand;
-}
 
 // Errs on the side of true: false only if each stride clears all the smaller ones' reach.
 bool may_repeat(const Operand& layout) {

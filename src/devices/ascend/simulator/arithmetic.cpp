@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "devices/cpu/kernels.h"
+#include "tensor/operand_views.h"
 
 namespace trivet::ascend::simulator {
 namespace {
@@ -77,10 +78,7 @@ void Arithmetic::accumulate(List<Operand> inputs, const Operand& output,
 
 Operand Arithmetic::rounded(const Operand& input, CubeInput precision) const {
   if (precision == CubeInput::kUnchanged || !input.defined()) return input;
-  Operand distinct = input;  // so that a broadcast batch is rounded once
-  for (int64_t dim = 0; dim < input.rank(); ++dim) {
-    if (input.strides[dim] == 0) distinct.sizes[dim] = 1;
-  }
+  const Operand distinct = without_repeats(input);  // so that a broadcast batch is rounded once
   const Operand result = temporary(distinct.sizes, input.dtype);
   if (precision == CubeInput::kHf32) {
     run_formula(formula_of([](Value x) { return to_hf32(x); }), input.dtype, {distinct}, result);

@@ -4,6 +4,7 @@
 
 #include "devices/cpu/gemm/kernels.h"
 #include "devices/cpu/kernels.h"
+#include "tensor/operand_views.h"
 
 namespace trivet::cpu::gemm {
 namespace {
@@ -29,17 +30,16 @@ bool lies_in_pairs(const Operand& factor, int64_t dim) {
 Operand copy_into_pairs(const Operand& factor, int64_t dim) {
   const int64_t last = factor.rank() - 1;
   const int64_t depth = factor.sizes[dim];
-  Operand source = factor.transpose(dim, last);
-  Shape padded_sizes = source.sizes;
-  padded_sizes[last] = round_up(depth, 2);
-  for (int64_t other = 0; other < last; ++other) {
-    if (source.strides[other] == 0) source.sizes[other] = 1;
-  }
-  const Operand padded = Operand::empty(
-      join({IntList(source.sizes).drop_last(1), {padded_sizes[last]}}), factor.dtype, kCpu);
-  copy(source, padded.narrow(last, 0, depth));
+  const Operand source = factor.transpose(dim, last);
+  const auto padded_sizes = [&](const Operand& operand) {
+    return join({IntList(operand.sizes).drop_last(1), {round_up(depth, 2)}});
+  };
+  Operand distinct = without_repeats(source);
+  distinct.sizes[last] = depth;
+  const Operand padded = Operand::empty(padded_sizes(distinct), factor.dtype, kCpu);
+  copy(distinct, padded.narrow(last, 0, depth));
   if (depth % 2 != 0) fill(0, padded.narrow(last, depth, 1));
-  return padded.expand(padded_sizes).transpose(dim, last);
+  return padded.expand(padded_sizes(source)).transpose(dim, last);
 }
 
 }  // namespace

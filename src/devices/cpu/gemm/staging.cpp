@@ -6,16 +6,14 @@
 
 #include "base/element.h"
 #include "devices/cpu/kernels.h"
+#include "tensor/operand_views.h"
 
 namespace trivet::cpu::gemm {
 
 Operand staged_input(const Operand& input, std::optional<int64_t> innermost) {
   if (!input.defined()) return input;
-  Operand distinct = input;
-  for (int64_t dim = 0; dim < input.rank(); ++dim) {
-    if (input.strides[dim] == 0 && input.sizes[dim] > 1 && dim != innermost)
-      distinct.sizes[dim] = 1;
-  }
+  Operand distinct = without_repeats(input);
+  if (innermost) distinct.sizes[*innermost] = input.sizes[*innermost];
   const Operand staged = staged_output(distinct, innermost);
   copy(distinct, staged);
   return staged.expand(input.sizes);
