@@ -1,6 +1,7 @@
 """Includes follow the direction of dependency, and files stay small."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -49,6 +50,18 @@ def test_back_ends_keep_to_themselves():
         and header.split("/")[1] not in (path.parts[1], *map(shared.get, path.parts))
     ]
     assert offences == []
+
+
+def test_only_what_the_public_headers_need_is_installed(tmp_path):
+    root = SOURCE.parent
+    places = {"sources": SOURCE, "generated": root / "build/generated", "staged": tmp_path}
+    settings = [f"-D{name}={path}" for name, path in places.items()]
+    subprocess.run(["cmake", *settings, "-P", root / "cmake/stage_headers.cmake"], check=True)
+    installed = {str(path.relative_to(tmp_path)): path for path in tmp_path.rglob("*.h")}
+    text = "".join(path.read_text() for path in installed.values())
+    included = re.findall(r'#include "trivet/(.+)"', text)
+    public = re.findall(r"^\| `<trivet/(.+?)>`", (root / "docs/cpp.md").read_text(), re.MULTILINE)
+    assert installed.keys() == {*public, *included}
 
 
 def test_no_file_has_grown_too_long():
