@@ -51,7 +51,8 @@ FUNCTION u16 f16_of_f32(f32 a) { return __builtin_bit_cast(u16, (_Float16)a); }
 #endif
 )";
 
-// Loading and storing a half is part of the core language, unlike arithmetic on one.
+// Loading and storing a half is part of the core language, unlike arithmetic on one. It goes
+// through bytes, since a compiler may assume that a half and a ushort never share memory.
 constexpr std::string_view kOpenClPrelude = R"(
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -87,11 +88,14 @@ typedef double f64;
 #define bits_of_f64(a) as_ulong(a)
 #define f64_of_bits(a) as_double(a)
 
-FUNCTION f32 f32_of_f16(u16 a) { return vload_half(0, (const half*)&a); }
+FUNCTION f32 f32_of_f16(u16 a) {
+  const uchar2 bytes = as_uchar2(a);
+  return vload_half(0, (const half*)&bytes);
+}
 FUNCTION u16 f16_of_f32(f32 a) {
-  u16 narrow;
-  vstore_half_rte(a, 0, (half*)&narrow);
-  return narrow;
+  uchar2 bytes;
+  vstore_half_rte(a, 0, (half*)&bytes);
+  return as_ushort(bytes);
 }
 )";
 
