@@ -330,6 +330,25 @@ def test_graphs_are_bounded_in_number(machine):
     machine.run(program)
 
 
+def test_a_graph_does_not_outlive_its_kernels(machine):
+    program = """
+        import functools, itertools
+        x = torch.ones(4, 4).cuda()
+        steady = torch.compile(lambda a: (a @ a).exp() @ a @ a)
+        def graphs_after_steps():
+            for _ in range(6):
+                steady(x)
+            return calls("cuGraphInstantiateWithFlags"), calls("cuGraphExecDestroy")
+        assert graphs_after_steps() == (1, 0)
+        fused = torch.compile(lambda chain: functools.reduce(lambda a, f: f(a), chain, x))
+        ops = torch.sin, torch.cos, torch.tan, torch.tanh, torch.erf, torch.log, torch.atan
+        for chain in itertools.product(ops, repeat=4):
+            fused(chain)
+        assert calls("cuModuleLoadData") > 2048 and graphs_after_steps() == (2, 1)
+    """
+    machine.run(program, STAND_IN_IDLE="1", TRIVET_GPU_INTERPRET="0")
+
+
 def test_a_graph_does_not_outlive_the_memory_that_a_library_was_given(machine):
     program = """
         eye = torch.eye(2).cuda()
