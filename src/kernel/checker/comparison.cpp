@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "kernel/legalizer/rewrites.h"
+#include "tensor/operand_views.h"
 
 namespace trivet::checker {
 namespace {
@@ -85,7 +86,7 @@ int64_t terms_of(Call call) {
     return pool->input.numel() / std::max<int64_t>(pool->output.numel(), 1);
   }
   if (const auto* scatter = std::get_if<ScatterCall>(&call)) {
-    return scatter->indices.empty() ? 1 : legalizer::without_repeats(scatter->indices[0]).numel();
+    return scatter->indices.empty() ? 1 : without_repeats(scatter->indices[0]).numel();
   }
   if (const Attention* attention = attention_of(call)) return attention->key.sizes[2];
   const Shape& sizes = operands.inputs[0]->sizes;
@@ -189,7 +190,7 @@ std::array<double, 2> gap_and_scale(const Operand& actual, const Operand& expect
 
 double largest_finite(const Operand& operand) {
   if (!is_floating(operand.dtype) || operand.numel() == 0) return 0;
-  const Operand values = legalizer::without_repeats(operand);
+  const Operand values = without_repeats(operand);
   return gap_and_scale(values, values)[1];
 }
 
@@ -247,7 +248,7 @@ class Trial {
     for (Operand* input : CallOperands(call).inputs) {
       if (!is_floating(input->dtype) || input->numel() == 0) continue;
       const Operand given = *input;
-      Operand distinct = legalizer::without_repeats(given);
+      Operand distinct = without_repeats(given);
       double relative = std::max((kDisturbance + rounding_.root_of_terms) * rounding_.epsilon,
                                  epsilon_of(given.dtype));
       double absolute = 0;

@@ -5,8 +5,8 @@
 
 #include "kernel/accelerators.h"
 #include "kernel/call_operands.h"
-#include "kernel/legalizer/rewrites.h"
 #include "kernel/pending_work.h"
+#include "tensor/operand_views.h"
 
 namespace trivet::checker {
 namespace {
@@ -99,7 +99,7 @@ std::vector<Operand> reads_of(Call call) {
 std::vector<Operand> writes_of(Call call) {
   // A scatter's destination is repeated for every index, which would multiply the work on it.
   if (const auto* scatter = std::get_if<ScatterCall>(&call)) {
-    return {legalizer::without_repeats(scatter->destination)};
+    return {without_repeats(scatter->destination)};
   }
   return copies_of(CallOperands(call).outputs);
 }

@@ -11,6 +11,7 @@
 #include "kernel/device.h"
 #include "kernel/formula.h"
 #include "kernel/legalizer/rewrites.h"
+#include "tensor/operand_views.h"
 
 namespace trivet {
 namespace {
@@ -99,7 +100,7 @@ class LimitedDevice final : public Device, public Allocator {
     std::map<Storage*, Ref<Storage>> on_host;
     for (Operand* operand : legalizer::all_operands(call)) {
       note_most("rank", operand->rank());
-      note_most("extent", legalizer::without_repeats(*operand).numel());
+      note_most("extent", without_repeats(*operand).numel());
       Storage& storage = *operand->storage;
       Ref<Storage>& borrowed = on_host[&storage];
       if (!borrowed) {
