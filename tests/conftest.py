@@ -10,6 +10,8 @@ from trivet.selftest.notation import Case
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 # ONNX Runtime, an oracle, would otherwise report its use to its makers.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Containers often set this. The programs under test should buffer their output as a user's do.
+os.environ.pop("PYTHONUNBUFFERED", None)
 # A shell makes its background jobs ignore Ctrl-C, and the programs under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -193,12 +193,12 @@ if __name__ == "__main__":
 
 def test_exit_with_waiting_calls_and_threads_inside_regions():
     program = """
-import sys, threading, time, torch
+import os, sys, threading, time, torch
 
 class Reporter:
-    def __del__(self, sleep=time.sleep, write=sys.stdout.write):
+    def __del__(self, sleep=time.sleep, write=os.write):
         sleep(0.05)  # the threads wake up, and find that the interpreter is ending
-        write(f"{(self.value + 1).item()}")
+        write(1, b"%.1f" % (self.value + 1).item())
 
 def forever(action):
     while True:

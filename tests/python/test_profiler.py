@@ -370,7 +370,7 @@ os.chdir("..")
 torch.ones(2).exp()
 with torch.profiler.profile() as own:
     torch.ones(2).sin()
-print([event.name for event in own.events() if not event.cpu_parent])
+print([event.name for event in own.events() if not event.cpu_parent], flush=True)
 subprocess.run([sys.executable, "-c", "import torch; torch.zeros(1)"])
 if os.fork() == 0:
     sys.exit()
