@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstdio>
+#include <filesystem>
 
 #include "base/thread_pool.h"
 #include "infer/npy.h"
@@ -43,18 +44,37 @@ int positive_number(const std::string& text) {
   throw UsageError(fmt::format("--threads takes a positive number, got '{}'", text));
 }
 
+// An output may replace neither a file that is read nor another output.
+void check_outputs_apart(const Request& request) {
+  namespace fs = std::filesystem;
+  std::error_code unknown;  // a pipe, or a path that will be refused when it is opened
+  std::vector<std::string> taken = request.files;
+  for (const std::string& output : request.outputs) {
+    if (fs::is_other(output, unknown)) continue;
+    const fs::path target = fs::weakly_canonical(fs::absolute(output, unknown), unknown);
+    for (const std::string& file : taken) {
+      if (!target.empty() && target == fs::weakly_canonical(fs::absolute(file, unknown), unknown))
+        throw UsageError(fmt::format("-o {} would overwrite {}", output, file));
+    }
+    taken.push_back(output);
+  }
+}
+
 Request parse(const std::vector<std::string>& words) {
   Request request;
   for (auto word = words.begin(); word != words.end(); ++word) {
+    const size_t equals = word->starts_with("--") ? word->find('=') : std::string::npos;
+    const std::string option = word->substr(0, equals);
     const auto value = [&] {
+      if (equals != std::string::npos) return word->substr(equals + 1);
       if (word + 1 == words.end()) throw UsageError(*word + " needs a value");
       return *++word;
     };
     if (*word == "-h" || *word == "--help") return {.text_to_print = std::string(kUsage) + kHelp};
     if (*word == "--version") return {.text_to_print = "trivet-infer " TRIVET_VERSION "\n"};
-    if (*word == "-o" || *word == "--output") {
+    if (option == "-o" || option == "--output") {
       request.outputs.push_back(value());
-    } else if (*word == "--threads") {
+    } else if (option == "--threads") {
       request.threads = positive_number(value());
     } else if (word->starts_with('-')) {
       throw UsageError(fmt::format("there is no option '{}'", *word));
@@ -64,6 +84,7 @@ Request parse(const std::vector<std::string>& words) {
   }
   if (request.files.empty()) throw UsageError("the model is missing");
   if (request.outputs.empty()) throw UsageError("-o is missing");
+  check_outputs_apart(request);
   return request;
 }
 
