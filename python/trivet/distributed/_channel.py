@@ -68,15 +68,20 @@ class Channel:
                     f"has called {_text(called)}"
                 )
 
-    def collective(self, description: str, start: Callable[[Any], Any] | None) -> Task:
-        """`start` takes the communicator, and returns the request that moves the data."""
+    def collective(
+        self, description: str, start: Callable[[Any], Any] | None, seconds: float | None
+    ) -> Task:
+        """`start` takes the communicator, and returns the request that moves the data.
+
+        `seconds` replace the channel's time limit.
+        """
 
         def stages() -> Iterator[Stage]:
             yield from self._agree(description, range(len(self._ranks)))
             if start is not None:
                 yield Stage([(start(self._data), ())])
 
-        return self._submit(description, stages())
+        return self._progress.submit(Task(description, stages(), seconds or self._seconds, self))
 
     def send(self, contents: str, data: Any, peer: int, tag: int) -> Task:
         """A header goes first, and the data follows when that has been received."""

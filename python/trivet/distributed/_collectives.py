@@ -49,8 +49,10 @@ def _run(
     finish: Callable[[], Any],
     outputs: Sequence[Tensor],
     async_op: bool,
+    timeout: timedelta | None = None,
 ) -> Any:
-    task = group._channel.collective(description, start) if group._channel else None
+    seconds = timeout.total_seconds() if timeout else None
+    task = group._channel.collective(description, start, seconds) if group._channel else None
     work = Work(group, task, finish, outputs)
     if async_op:
         return work
@@ -368,12 +370,17 @@ def all_to_all_single(
 
 
 @members_only
-def barrier(group: Group = None, async_op: bool = False, device_ids: Any = None) -> Any:
-    return _run(resolve(group), "barrier", None, tuple, (), async_op)
+def barrier(
+    group: Group = None,
+    async_op: bool = False,
+    device_ids: Any = None,
+    timeout: timedelta | None = None,
+) -> Any:
+    return _run(resolve(group), "barrier", None, tuple, (), async_op, timeout)
 
 
 @members_only
 def monitored_barrier(
     group: Group = None, timeout: timedelta | None = None, wait_all_ranks: bool = False
 ) -> None:
-    barrier(group, async_op=True).wait(timeout)
+    barrier(group, timeout=timeout)

@@ -122,6 +122,7 @@ def send_object_list(
     group: Group = None,
     device: Any = None,
     group_dst: int | None = None,
+    use_batch: bool = False,
 ) -> None:
     data = _packed(list(object_list))
     send(_size_of(data), dst, group, group_dst=group_dst)
@@ -135,6 +136,7 @@ def recv_object_list(
     group: Group = None,
     device: Any = None,
     group_src: int | None = None,
+    use_batch: bool = False,
 ) -> int:
     sender = recv(size := host_buffer(1, _C.int64), src, group, group_src=group_src)
     recv(data := _room_for(size), sender, group)

@@ -61,7 +61,7 @@ def test_a_bad_count_is_refused():
 def test_a_failure_ends_the_job_and_all_its_processes(tmp_path, failure, status, message):
     stubborn = "signal.signal(signal.SIGTERM, signal.SIG_IGN); subprocess.Popen(['sleep', '900'])"
     source = failing(failure, f"{stubborn}; print(end='kept')")
-    run = on_ranks(2, source, cwd=tmp_path, env={"PYTHONUNBUFFERED": ""})
+    run = on_ranks(2, source, cwd=tmp_path)
     assert run.stdout == "kept" * 2
     assert run.returncode == status and re.search(message, run.stderr, re.DOTALL), run.stderr
     assert ranks.survivors_in(tmp_path) == []
@@ -177,9 +177,16 @@ else:
     assert "Traceback" not in run.stderr and run.stdout == "done\n", run.stderr
 
 
-def test_a_time_out_names_the_late_rank():
-    source = "group = dist.new_group(timeout=timedelta(seconds=2))\n"
-    source += "time.sleep(900) if rank == 1 else dist.barrier(group)"
+@pytest.mark.parametrize(
+    ("group", "call"),
+    [
+        ("new_group(timeout=limit)", "barrier(group)"),
+        ("new_group()", "monitored_barrier(group, limit)"),
+    ],
+)
+def test_a_time_out_names_the_late_rank(group, call):
+    source = f"limit = timedelta(seconds=2)\ngroup = dist.{group}\n"
+    source += f"time.sleep(900) if rank == 1 else dist.{call}"
     run = on_ranks(3, HEADER + source)
     assert (
         run.returncode == 1 and "barrier: timed out after 2 s, waiting for rank 1\n" in run.stderr
