@@ -86,17 +86,6 @@ struct Settings {
 };
 
 // One value for each spatial dim. The upper bound keeps the arithmetic on sizes from overflowing.
-Shape per_dim(IntList values, const char* name, int64_t rank, int64_t least) {
-  TRIVET_CHECK(values.size() == 1 || std::ssize(values) == rank,
-               "{} must be one number or {} of them, got {}", name, rank, values);
-  constexpr int64_t kMost = std::numeric_limits<int32_t>::max();
-  for (const int64_t value : values) {
-    TRIVET_CHECK(value >= least && value <= kMost, "{} must be from {} to {}, got {}", name, least,
-                 kMost, values);
-  }
-  return values.size() == 1 ? Shape(rank, values[0]) : Shape(values);
-}
-
 // How far a window's last element is from its first.
 int64_t reach(const Window& window, size_t dim) {
   return checked_product({window.size[dim] - 1, window.dilation[dim]});

@@ -100,16 +100,6 @@ class Pooling {
     return is_channels_last ? channels_last_order(input.rank()) : all_dims(input.rank());
   }
 
-  static Shape per_dim(IntList values, const char* name, int64_t dims, int64_t least) {
-    TRIVET_CHECK(values.size() == 1 || std::ssize(values) == dims,
-                 "{} must be one number or {}, got {}", name, dims, values);
-    for (const int64_t value : values) {
-      TRIVET_CHECK(value >= least && value <= kInt32Max, "{} must be between {} and {}, got {}",
-                   name, least, kInt32Max, values);
-    }
-    return values.size() == 1 ? Shape(dims, values[0]) : Shape(values);
-  }
-
   int64_t window_count(int64_t dim, bool ceil_mode) const {
     const int64_t size = spatial_input_sizes()[dim];
     const int64_t stride = window_.stride[dim];

@@ -73,7 +73,6 @@ const Program* interned(const Program& program);
 Operand evaluated(const Program& program, uint16_t instruction, const MapInputs& inputs,
                   IntList sizes, DeviceId device);
 
-using trivet::without_repeats;
 // The elements that the limit on extents counts.
 int64_t extent_of(const Call& call, const Operand* operand);
 bool has_strides(const Operand& operand, Strides allowed);

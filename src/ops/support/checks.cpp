@@ -35,6 +35,17 @@ void check_same_dtype(const Tensor& a, const char* a_name, const Tensor& b, cons
                b.dtype());
 }
 
+Shape per_dim(IntList values, const char* name, int64_t dims, int64_t least) {
+  TRIVET_CHECK(values.size() == 1 || std::ssize(values) == dims,
+               "{} must be one number or {} of them, got {}", name, dims, values);
+  constexpr int64_t kMost = std::numeric_limits<int32_t>::max();
+  for (const int64_t value : values) {
+    TRIVET_CHECK(value >= least && value <= kMost, "{} must be from {} to {}, got {}", name, least,
+                 kMost, values);
+  }
+  return values.size() == 1 ? Shape(dims, values[0]) : Shape(values);
+}
+
 void check_can_hold(const Tensor& destination, IntList sizes, DType dtype) {
   TRIVET_CHECK(destination.sizes() == sizes,
                "a result of sizes {} cannot be written in place to a tensor of sizes {}", sizes,
