@@ -70,8 +70,9 @@ class CachingAllocator : public Allocator {
   // Null if the system refuses.
   virtual std::byte* reserve_segment(int64_t bytes) = 0;
   virtual void release_segment(std::byte* data, int64_t bytes) noexcept = 0;
-  // If not, a very large one is released as soon as it is idle.
-  virtual bool keeps_large_segments() const { return false; }
+  // If not, a very large one is released as soon as it is idle. On an accelerator that is a wait,
+  // which a step with large tensors would make each time.
+  virtual bool keeps_large_segments() const { return true; }
 
  private:
   struct Block {

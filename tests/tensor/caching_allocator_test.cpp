@@ -72,6 +72,12 @@ TEST(CachingAllocator, UsedMemoryComesBeforeUntouchedMemoryThatFitsBetter) {
   EXPECT_EQ(allocator.requests, 1);
 }
 
+TEST(CachingAllocator, AVeryLargeSegmentIsKeptForTheNextStep) {
+  FakeSegments allocator;
+  for (int step = 0; step < 3; ++step) allocator.free(allocator.allocate(2048 * kMiB), 2048 * kMiB);
+  EXPECT_EQ(allocator.requests, 1);
+}
+
 TEST(CachingAllocator, TheCacheIsGivenUpBeforeMemoryRunsOut) {
   FakeSegments allocator;
   allocator.limit = 500 * kMiB;

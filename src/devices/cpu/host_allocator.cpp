@@ -33,6 +33,7 @@ class MappedSegments final : public CachingAllocator {
     return static_cast<std::byte*>(data);
   }
   void release_segment(std::byte* data, int64_t bytes) noexcept override { munmap(data, bytes); }
+  bool keeps_large_segments() const override { return false; }
 };
 
 // Small blocks come from malloc in powers of two, with a few spares of each size at hand, because

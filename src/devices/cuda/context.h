@@ -51,8 +51,6 @@ class Context final : public CachingAllocator {
 
   std::byte* reserve_segment(int64_t bytes) override;
   void release_segment(std::byte* data, int64_t bytes) noexcept override;
-  // Releasing one waits for the GPU, which a step with large tensors would do each time.
-  bool keeps_large_segments() const override { return true; }
   CUevent create_event(unsigned flags);
   void destroy_event(CUevent event) noexcept;
   bool take_next_buffer();
