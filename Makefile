@@ -16,7 +16,7 @@ FUZZ_SECONDS = 600
 SANITIZERS = address thread
 
 # One build folder serves every goal; only these need GoogleTest.
-WITH_TESTS := $(if $(filter test lint sanitize sanitize-quick,$(MAKECMDGOALS)),ON,OFF)
+WITH_TESTS := $(if $(filter test% lint sanitize%,$(MAKECMDGOALS)),ON,OFF)
 CPP_FILES = $(shell find src tests examples bench -name '*.cpp' -o -name '*.h')
 
 .PHONY: build demo test test-mindspore test-onnx fuzz bench bench-kernels lint format clean help
