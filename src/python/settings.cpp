@@ -1,9 +1,11 @@
 // Defaults and switches of the whole process.
 
 #include "base/thread_pool.h"
+#include "kernel/accelerators.h"
 #include "kernel/device.h"
 #include "python/module.h"
 #include "python/values.h"
+#include "tensor/current_device.h"
 
 namespace trivet::python {
 
@@ -18,6 +20,7 @@ void bind_settings(nb::module_& module) {
       nb::arg("device").none());
   module.def("redirect_accelerators",
              [](nb::handle device) { redirect_accelerators(required_device(device)); });
+  module.def("wrap_device_indices", [] { wrap_device_indices(device_count); });
   module.def("resolve_device",
              [](nb::handle device) { return to_python(resolve(required_device(device))); });
   module.def("empty_cache", [] { allocator_for(kCpu).empty_cache(); });

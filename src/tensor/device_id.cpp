@@ -21,6 +21,7 @@ std::string_view usual_name(std::string_view type) {
 }
 
 std::optional<DeviceId> accelerator_target;
+int (*count_to_wrap_at)(DeviceType) = nullptr;
 thread_local DeviceId thread_default;
 thread_local std::array<int8_t, kDeviceTypeCount> current_indices;
 
@@ -46,7 +47,12 @@ void redirect_accelerators(DeviceId target) { accelerator_target = target; }
 DeviceId resolve(DeviceId named) {
   if (named.is_accelerator() && accelerator_target) {
     named.type = accelerator_target->type;
-    if (accelerator_target->index >= 0) named.index = accelerator_target->index;
+    if (accelerator_target->index >= 0) {
+      named.index = accelerator_target->index;
+    } else if (named.index > 0 && count_to_wrap_at != nullptr) {
+      const int count = count_to_wrap_at(named.type);
+      if (count > 0) named.index = static_cast<int8_t>(named.index % count);
+    }
   }
   if (!named.is_accelerator()) return {named.type};
   if (named.index < 0) named.index = current_indices[static_cast<int>(named.type)];
@@ -58,6 +64,8 @@ int current_device_index(DeviceType type) { return current_indices[static_cast<i
 void set_current_device(DeviceId device) {
   if (device.index >= 0) current_indices[static_cast<int>(device.type)] = device.index;
 }
+
+void wrap_device_indices(int (*count)(DeviceType)) { count_to_wrap_at = count; }
 
 DeviceId default_device() { return thread_default; }
 

@@ -183,6 +183,15 @@ print(torch.cuda.get_device_name(), torch.cuda.memory_allocated() > 0)
     assert run(program, chip="Ascend910B4", **env) == "npu:1 True npu:2 8\nAscend910B4 True"
 
 
+@pytest.mark.parametrize(("option", "indices"), [("npu", "0 7 3"), ("npu:2", "2 2 2")])
+def test_a_program_for_a_larger_machine(option, indices):
+    program = """
+import torch
+print(*(torch.ones(1, device=name).device.index for name in ("cuda", "npu:7", "cuda:11")))
+"""
+    assert run(program, "--device", option, chip="Ascend910B4") == indices
+
+
 def test_mindspore_starts_on_the_card_and_chooses_another():
     program = """
 import mindspore as ms, torch

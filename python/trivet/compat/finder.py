@@ -92,6 +92,7 @@ class PackageLoader(SourceLoader):
             import_module("trivet._checker.session").start()
         if device := os.environ.get(DEVICE_VARIABLE):
             import_module("trivet.accelerator._choice").redirect(device)
+            module._C.wrap_device_indices()
         if os.environ.get(TRANSFER_VARIABLE) == "1":
             import_module("trivet.compat.torch_npu.contrib.transfer_to_npu")
         if request := os.environ.get(PROFILE_VARIABLE):
