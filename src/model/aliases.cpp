@@ -27,23 +27,39 @@ Variable::Variable(std::shared_ptr<Variable> parent, std::shared_ptr<const Node>
       first_value_(value_),
       writes_(parent->writes_),
       parent_(std::move(parent)),
+      root_(parent_->root_),
       view_(std::move(view)),
       viewed_(parent_->value_),
       result_(result),
       is_whole_(is_whole) {}
 
+Variable::~Variable() {
+  while (parent_.use_count() == 1) parent_ = std::exchange(parent_->parent_, nullptr);
+}
+
 ValueId Variable::read() {
-  if (parent_ && writes_ != root().writes_) {
-    value_ = view_of(parent_->read());
-    writes_ = root().writes_;
+  std::vector<Variable*> outdated;
+  for (Variable* view = this; view->writes_ != root_->writes_; view = view->parent_.get()) {
+    outdated.push_back(view);
+  }
+  for (; !outdated.empty(); outdated.pop_back()) {
+    Variable& view = *outdated.back();
+    view.value_ = view.view_of(view.parent_->value_);
+    view.writes_ = root_->writes_;
   }
   return value_;
 }
 
 void Variable::write(ValueId value) {
-  if (parent_) parent_->write(parent_with(value));
-  writes_ = parent_ ? parent_->writes_ : writes_ + 1;
-  value_ = value;
+  std::vector<std::pair<Variable*, ValueId>> changes{{this, value}};
+  for (Variable* view = this; view != root_; view = view->parent_.get()) {
+    changes.emplace_back(view->parent_.get(), view->parent_with(changes.back().second));
+  }
+  const int64_t writes = root_->writes_ + 1;
+  for (const auto& [variable, new_value] : changes) {
+    variable->value_ = new_value;
+    variable->writes_ = writes;
+  }
 }
 
 ValueId Variable::view_of(ValueId parent) const {

@@ -17,11 +17,14 @@ class Variable {
   // The result number `result` of a node that took the parent's present value.
   Variable(std::shared_ptr<Variable> parent, std::shared_ptr<const Node> view, size_t result,
            bool is_whole);
+  Variable(const Variable&) = delete;
+  Variable& operator=(const Variable&) = delete;
+  ~Variable();
 
   ValueId read();
   void write(ValueId value);
 
-  Variable& root() { return parent_ ? parent_->root() : *this; }
+  Variable& root() { return *root_; }
   ValueId first_value() const { return first_value_; }
   bool is_written() const { return writes_ > 0; }
 
@@ -33,7 +36,9 @@ class Variable {
   ValueId first_value_;
   int64_t writes_ = 0;  // to the root, when `value_` was right
 
+  // A loop can make a chain of any length, so nothing walks it by recursion.
   std::shared_ptr<Variable> parent_;
+  Variable* root_ = this;
   std::shared_ptr<const Node> view_;
   ValueId viewed_ = kNoValue;  // the operand of `view_` that stands for the parent
   size_t result_ = 0;

@@ -21,6 +21,8 @@ namespace {
 
 // A list may contain itself.
 constexpr size_t kDeepest = 128;
+// Each dim of `tolist` takes a frame of the native stack.
+constexpr int64_t kDeepestResult = 1000;
 
 // A tensor inside a sequence counts as one number.
 bool is_nested(nb::handle data) {
@@ -179,6 +181,9 @@ nb::object to_list(const Tensor& tensor) {
   const Operand& source = tensor.operand();
   wait_to_read(*source.storage);  // outside the scope, as it is the program that reads
   const OpScope scope("tolist");
+  TRIVET_CHECK_VALUE(source.rank() <= kDeepestResult,
+                     "lists can be nested {} deep, got a tensor of {} dims", kDeepestResult,
+                     source.rank());
   std::vector<std::byte> elements(checked_product({source.numel(), size_of(source.dtype)}));
   read_elements(source, elements.data());
   const std::byte* next = elements.data();

@@ -3,6 +3,9 @@
 The cost is counted in bytes allocated. bench/stress.py has the times.
 """
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from oracle import assert_same, check, floats, op
@@ -160,3 +163,25 @@ def test_a_tape_too_long_for_the_stack_is_walked_and_freed(in_mode):
         return x.grad
 
     assert run().item() == 100_001
+
+
+def test_a_chain_of_views_too_long_for_the_stack_is_traced():
+    def program(x):
+        view = whole = x.clone()
+        for _ in range(20_000):
+            view = view[:]
+        view.add_(1)
+        whole.mul_(3)
+        return view + whole
+
+    usual = threading.stack_size(1 << 19)
+    with ThreadPoolExecutor(1) as pool:
+        traced = pool.submit(trivet.jit.trace, program, trivet.ones(1), check_trace=False)
+        threading.stack_size(usual)
+    assert traced.result()(trivet.tensor([2.0])).tolist() == [18.0]
+
+
+@pytest.mark.parametrize("read", [trivet.Tensor.tolist, repr])
+def test_a_rank_too_high_for_the_stack_is_an_error(read):
+    with pytest.raises(ValueError, match="got a tensor of 200000 dims"):
+        read(trivet.zeros([1] * 200_000))
