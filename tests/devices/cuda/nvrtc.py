@@ -1,12 +1,8 @@
-"""Compiles a folder of kernels with the real NVRTC: `python nvrtc.py LIBRARY FOLDER EVERY`.
-
-All pass its front end. Of each kind, one in EVERY becomes machine code, which is far slower.
-"""
+"""Compiles kernels to machine code with the real NVRTC: `python nvrtc.py LIBRARY FOLDER`."""
 
 import ctypes
 import re
 import sys
-from collections import defaultdict
 from pathlib import Path
 
 # Starting a compilation costs as much as several kernels do.
@@ -40,22 +36,13 @@ def compiled(nvrtc, source, *options):
     return code.raw
 
 
-def in_batches(paths):
-    return [paths[i : i + KERNELS_IN_A_PROGRAM] for i in range(0, len(paths), KERNELS_IN_A_PROGRAM)]
-
-
-def main(library, folder, every):
+def main(library, folder):
     nvrtc, paths = ctypes.CDLL(library), sorted(Path(folder).glob("*.cu"))
-    by_kind = defaultdict(list)
-    for path in paths:
-        by_kind[BODY.search(path.read_text())[1]].append(path)
-    sample = [path for kind in by_kind.values() for path in kind[:: int(every)]]
-    for batch in in_batches(paths):
-        compiled(nvrtc, joined(batch), "-fdevice-syntax-only")
-    for batch in in_batches(sample):
+    for start in range(0, len(paths), KERNELS_IN_A_PROGRAM):
+        batch = paths[start : start + KERNELS_IN_A_PROGRAM]
         code = compiled(nvrtc, joined(batch), "--gpu-architecture=sm_80", "--fmad=false")
         assert all(f"run_{path.stem}".encode() in code for path in batch)
-    print(len(paths), len(sample), *by_kind, sep="\n")
+    print(len(paths), *{BODY.search(path.read_text())[1] for path in paths}, sep="\n")
 
 
 if __name__ == "__main__":

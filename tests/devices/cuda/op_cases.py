@@ -15,9 +15,8 @@ def generate():
     warnings.simplefilter("ignore")
     for case in all_cases():
         for form in forms_of(case):
-            if form.name in ("plain", "float64", "large"):
-                with contextlib.suppress(Exception):
-                    Target("cuda").run(form, "eager", is_lowered=False)
+            with contextlib.suppress(Exception):
+                Target("cuda").run(form, "eager", is_lowered=False)
 
 
 def compare(families):

@@ -176,9 +176,9 @@ def test_nvrtc_compiles_the_kernels_of_the_op_cases(machine):
     idle = {"STAND_IN_IDLE": "1", "TRIVET_KERNEL_DUMP": str(kernels)}
     machine.command("run", HERE / "op_cases.py", "generate", **idle)
     nvrtc = re.search("TRIVET_NVRTC:FILEPATH=(.*)", (ROOT / "build/CMakeCache.txt").read_text())[1]
-    run = python(HERE / "nvrtc.py", nvrtc, kernels, 1 if IS_LONG else 10, timeout=3000)
+    run = python(HERE / "nvrtc.py", nvrtc, kernels, timeout=3000)
     assert run.returncode == 0, run.stderr
-    count, _, *kinds = run.stdout.splitlines()
+    count, *kinds = run.stdout.splitlines()
     assert int(count) > 500 and {"map", "reduce", "scan", "gather", "scatter"} < set(kinds)
 
 
