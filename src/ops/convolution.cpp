@@ -85,7 +85,6 @@ struct Settings {
   bool same_padding = false;  // in place of `padding`
 };
 
-// One value for each spatial dim. The upper bound keeps the arithmetic on sizes from overflowing.
 // How far a window's last element is from its first.
 int64_t reach(const Window& window, size_t dim) {
   return checked_product({window.size[dim] - 1, window.dilation[dim]});

@@ -27,10 +27,6 @@ namespace {
 // Ranges from here up take 64 bits a draw, which keeps the bias of the remainder small.
 constexpr uint64_t kWideRange = uint64_t{1} << 28;
 
-Generator& or_default(const Ref<Generator>& generator) {
-  return generator ? *generator : *default_generator();
-}
-
 // For a node with two inputs.
 Gradients zero_gradients(const Backward& pass) {
   return {zeros_like(pass.grad()), zeros_like(pass.grad())};

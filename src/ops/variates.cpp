@@ -51,10 +51,6 @@ Tensor stored_like(const Tensor& values, const Tensor& model) {
   return copy_(model.new_empty(values.sizes()), values);
 }
 
-Generator& or_default(const Ref<Generator>& generator) {
-  return generator ? *generator : *default_generator();
-}
-
 // Marsaglia and Tsang (2000). Below a shape of 1, it scales down a sample for the shape plus 1.
 double next_gamma(double shape, Generator& generator) {
   if (!(shape > 0 && std::isfinite(shape))) return shape < 0 ? std::nan("") : shape;

@@ -11,6 +11,10 @@
 
 namespace trivet {
 
+inline Generator& or_default(const Ref<Generator>& generator) {
+  return generator ? *generator : *default_generator();
+}
+
 // From [low, high), for a floating dtype.
 void draw_uniform(const Operand& destination, double low, double high, Generator& generator);
 void draw_normal(const Operand& destination, double mean, double deviation, Generator& generator);
