@@ -115,6 +115,14 @@ void run_gather(const Operand& source, const Selection& selection, const Operand
 
 void run_scatter(const Operand& updates, const Selection& selection, std::optional<Reducer> reducer,
                  const Operand& destination) {
+  // A bfloat16 total stops growing at 256 times its terms. With more updates than elements the sums
+  // may be that long, and a wide copy costs no more than the updates do.
+  if (reducer == Reducer::kSum && is_half(destination.dtype) &&
+      product(selection.sizes) > destination.numel()) {
+    const Operand totals = contiguous_copy(destination, DType::kFloat32);
+    run_scatter(contiguous_copy(updates, totals.dtype), selection, reducer, totals);
+    return run_copy(totals, destination);
+  }
   const bool overlaps = updates.may_overlap(destination);
   const Operand readable = overlaps ? contiguous_copy(updates, updates.dtype) : updates;
   submit(ScatterCall{real_elements(readable.expand(selection.sizes)),

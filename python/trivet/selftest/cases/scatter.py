@@ -33,6 +33,11 @@ CASES = [
     op(lambda t, x, i, s: x.scatter_add(0, i, s), bools(9), indices(6, bound=9), bools(6)),
     op(lambda t, x, i: x.scatter_add(0, i, x), floats(4, dtype="complex64"), indices(4, bound=4)),
     op(lambda t, x, i: x.scatter_add(0, i, x), floats(4, dtype="float16"), indices(4, bound=4)),
+    op(
+        lambda t, i, terms: terms.new_zeros(2).scatter_add(0, i, terms),
+        indices(3000, bound=2),
+        floats(3000, low=0.9, high=1, dtype="bfloat16"),
+    ),
     op(lambda t, x, i, s: reductions(x, i, s, True), X, INDEX, SRC),
     op(lambda t, x, i, s: reductions(x, i, s, False), X, INDEX, SRC),
     op(lambda t, x, i, s: reductions(x, i, s, False), ints(N, 6), INDEX, ints(N, 4)),
