@@ -99,10 +99,13 @@ TRIVET_OP(
   TRIVET_CHECK(rtol >= 0 && atol >= 0, "the tolerances must not be negative, got {} and {}", rtol,
                atol);
   const NoGrad no_grad;
-  const Tensor reference = to_dtype(other, floating_result(other.dtype()));
-  const Tensor error = abs(to_dtype(input, reference.dtype()) - reference);
-  const Tensor close =
-      (input == other) | (isfinite(error) & (error <= atol + rtol * abs(reference)));
+  Tensor close = input == other;
+  // Large integers that differ may be one float, so an exact test does not measure their distance.
+  if (rtol > 0 || atol > 0) {
+    const Tensor reference = to_dtype(other, floating_result(other.dtype()));
+    const Tensor error = abs(to_dtype(input, reference.dtype()) - reference);
+    close = close | (isfinite(error) & (error <= atol + rtol * abs(reference)));
+  }
   return equal_nan ? close | (isnan(input) & isnan(other)) : close;
 }
 

@@ -126,7 +126,8 @@ TRIVET_OP(ctc_loss,
 
   const Tensor steps = column_of(input_lengths, batched.device());
   const Tensor labels = column_of(target_lengths, batched.device());
-  const Tensor classes = state_classes(targets, target_lengths, blank);
+  // Programs keep the targets on the host, where cuDNN wants them.
+  const Tensor classes = state_classes(to(targets, batched.device()), target_lengths, blank);
   const Tensor states = final_states(batched, classes, steps);
   // An alignment ends on the last label or on the blank after it.
   const auto finish = [](Value on_blank, Value on_label, Value zero, Value labels, Value divides,

@@ -300,8 +300,10 @@ TRIVET_POINTWISE_OP(xlogy, "xlogy(Tensor|Scalar input, Tensor|Scalar other) -> T
                     method, inplace) {
   return pointwise(
       "Xlogy", kToFloating,
-      [](Value a, Value b) { return fn::select(a == 0 && b <= 0, 0, a * fn::log(b)); }, input,
-      other);
+      [](Value a, Value b) {
+        return fn::select(a == 0 && (b <= 0 || b == HUGE_VAL), 0, a * fn::log(b));
+      },
+      input, other);
 }
 
 TRIVET_POINTWISE_OP(logaddexp, "logaddexp(Tensor input, Tensor other) -> Tensor", function,

@@ -1,11 +1,15 @@
 #include "ops/pooling.inc"
 
+#include <cmath>
+
 #include "autograd/tape.h"
 #include "kernel/submit.h"
 #include "ops/arithmetic.h"
+#include "ops/compare.h"
 #include "ops/copy.h"
 #include "ops/factory.h"
 #include "ops/indexing.h"
+#include "ops/math.h"
 #include "ops/order.h"
 #include "ops/reduce.h"
 #include "ops/support/checks.h"
@@ -181,10 +185,16 @@ Tensor avg_pool(const Tensor& input, int64_t dims, IntList kernel_size,
 Tensor lp_pool(const Tensor& input, int64_t dims, double norm_type, IntList kernel_size,
                const std::optional<IntList>& stride, bool ceil_mode) {
   TRIVET_CHECK_VALUE(norm_type != 0, "norm_type must not be 0");
+  if (std::isinf(norm_type)) {
+    const int64_t sign = norm_type > 0 ? 1 : -1;
+    return max_pool(abs(input) * sign, dims, kernel_size, stride, {0}, {1}, ceil_mode, false)[0] *
+           sign;
+  }
   const Tensor means =
       avg_pool(pow(input, norm_type), dims, kernel_size, stride, {0}, ceil_mode, true, {});
   const Shape window = kernel_size.size() == 1 ? Shape(dims, kernel_size[0]) : Shape(kernel_size);
-  return pow(mul(means, checked_product(window)), 1 / norm_type);
+  // The root's slope is infinite at a window of zeros, as a ReLU leaves many. They get no gradient.
+  return pow(where(means == 0, 0, means * checked_product(window)), 1 / norm_type);
 }
 
 std::array<Tensor, 2> adaptive_max_pool(const Tensor& input, int64_t dims, IntList output_size,

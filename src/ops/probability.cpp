@@ -77,8 +77,10 @@ TRIVET_POINTWISE_OP(xlog1py, "xlog1py(Tensor|Scalar input, Tensor|Scalar other) 
                     internal) {
   return pointwise(
       "SpecialXlog1Py", kToFloating,
-      [](Value a, Value b) { return fn::select(a == 0 && b <= -1, 0, a * fn::log1p(b)); }, input,
-      other);
+      [](Value a, Value b) {
+        return fn::select(a == 0 && (b <= -1 || b == HUGE_VAL), 0, a * fn::log1p(b));
+      },
+      input, other);
 }
 
 }  // namespace trivet

@@ -83,10 +83,12 @@ Tensor product_gradient(const Tensor& input, const Reduction& plan, const Tensor
 // A test of truth that `reducer` extends over the dims. uint8 stays uint8, as in PyTorch.
 Tensor truth(const Tensor& input, const std::optional<IntList>& dim, bool keepdim,
              Reducer reducer) {
+  const DType dtype = input.dtype() == DType::kUInt8 ? DType::kUInt8 : DType::kBool;
+  // Unlike the other reductions, these take an empty list to mean no dim.
+  if (dim && dim->empty()) return contiguous(to_dtype(input != 0, dtype));
   const Reduction plan(input.sizes(), dim, keepdim);
   const Tensor flags = is_complex(input.dtype()) ? input != 0 : input;
-  Tensor result = input.new_empty(plan.result_sizes,
-                                  input.dtype() == DType::kUInt8 ? DType::kUInt8 : DType::kBool);
+  Tensor result = input.new_empty(plan.result_sizes, dtype);
   if (plan.count == 0) return fill_(result, reducer == Reducer::kMin);
   run_reduce(formula_of([](Value x) { return x != 0; }),
              flags.dtype() == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32, flags.sizes(),

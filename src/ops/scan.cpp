@@ -2,6 +2,8 @@
 
 #include "ops/scan.inc"
 
+#include <cmath>
+
 #include "autograd/tape.h"
 #include "kernel/submit.h"
 #include "ops/arithmetic.h"
@@ -97,6 +99,12 @@ Tensor scanned_by_doubling(const Tensor& input, int64_t dim,
   return clone(type_as(totals, input), MemoryFormat::kContiguous);
 }
 
+// Masked elements are -inf, and `logaddexp` of two of those has a gradient of NaN.
+Tensor add_logarithms(const Tensor& a, const Tensor& b) {
+  const Tensor is_masked = b == -HUGE_VAL;
+  return where(is_masked, a, logaddexp(a, where(is_masked, 0, b)));
+}
+
 }  // namespace
 
 TRIVET_OP(cumsum, "cumsum(Tensor input, int dim, *, ScalarType? dtype=None) -> Tensor", function,
@@ -136,7 +144,7 @@ TRIVET_OP(cummin, "cummin(Tensor input, int dim) -> (Tensor values, Tensor indic
 // No one shift keeps every prefix's exponentials in range, so this cannot be a running sum.
 TRIVET_OP(logcumsumexp, "logcumsumexp(Tensor input, int dim) -> Tensor", function, method) {
   check_inexact(input, "input");
-  return scanned_by_doubling(input, wrap_dim(dim, input.dim()), logaddexp);
+  return scanned_by_doubling(input, wrap_dim(dim, input.dim()), add_logarithms);
 }
 
 TRIVET_OP(diff,

@@ -214,9 +214,14 @@ Term pool_rows(A a) {
 }
 
 Term lp_pool(A a) {
-  const std::string op = fmt::format("avg_pool{}d", spatial_rank(a));
   const Term window = per_dim(a, "kernel_size");
   const Term stride = a.node.has("stride") ? a["stride"] : window;
+  if (const double order = a.node.real("norm_type"); std::isinf(order)) {
+    const std::string op = fmt::format("max_pool{}d", spatial_rank(a));
+    const int sign = order > 0 ? 1 : -1;
+    return call(op, {call("abs", {a.x}) * sign, window, stride, 0, 1, a["ceil_mode"]}) * sign;
+  }
+  const std::string op = fmt::format("avg_pool{}d", spatial_rank(a));
   const Term means =
       call(op, {call("pow", {a.x, a["norm_type"]}), window, stride, 0, a["ceil_mode"]});
   return call("pow", {means * product_of(window.items()), 1 / a["norm_type"]});
@@ -258,7 +263,8 @@ Term kl_div(A a) {
 
 Term distance_loss(A a) {
   if (a.node.has("weight")) return {};
-  return loss_reduced(a, call(a.node.name() == "l1_loss" ? "abs" : "square", {a.x - a["target"]}));
+  return loss_reduced(
+      a, call(a.node.name() == "l1_loss" ? "abs" : "square", {wide(a.x) - a["target"]}));
 }
 
 Term nll_loss(A a) {

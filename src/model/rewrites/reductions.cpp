@@ -36,6 +36,9 @@ void refuse_complex(A a) {
 // In a dtype that can be negated and compared.
 Term ordered(const Term& x) { return info(x.dtype()).is_signed ? x : converted(x, DType::kInt64); }
 
+// In the opposite order. The lowest integer has no negative, but it has a complement.
+Term mirrored(const Term& x) { return is_floating(x.dtype()) ? -x : -1 - x; }
+
 Term variance(A a) {
   refuse_complex(a);
   const Term x = widened(a);
@@ -69,6 +72,12 @@ Term logsumexp(A a) {
 
 Term count_nonzero(A a) {
   return reduced("sum", converted(converted(a.x, DType::kBool), DType::kInt64), a);
+}
+
+Term truth(A a) {
+  if (a.node.has("dim") && a.node.integers("dim").empty()) return converted(a.x, DType::kBool);
+  if (a.node.name() == "any") return call("gt", {count_nonzero(a), 0});
+  return call("eq", {count_nonzero(a), reduced_count(a)});
 }
 
 Term extreme(A a) {
@@ -131,13 +140,13 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"sum",
      [](A a) { return a.x.dtype() == a.result().dtype ? Term() : reduced("sum", widened(a), a); }},
     {"mean", [](A a) { return reduced("sum", widened(a), a) / reduced_count(a); }},
-    {"amin", [](A a) { return -reduced("amax", -ordered(a.x), a); }},
+    {"amin", [](A a) { return mirrored(reduced("amax", mirrored(ordered(a.x)), a)); }},
     {"argmax", argmax},
-    {"argmin", [](A a) { return call("argmax", {-ordered(a.x), a["dim"], a["keepdim"]}); }},
+    {"argmin",
+     [](A a) { return call("argmax", {mirrored(ordered(a.x)), a["dim"], a["keepdim"]}); }},
     {"max min", extreme},
     {"count_nonzero", count_nonzero},
-    {"any", [](A a) { return call("gt", {count_nonzero(a), 0}); }},
-    {"all", [](A a) { return call("eq", {count_nonzero(a), reduced_count(a)}); }},
+    {"any all", truth},
     {"var", variance},
     {"std", deviation},
     {"var_mean", [](A a) -> Term { return Terms{variance(a), reduced("mean", a.x, a)}; }},

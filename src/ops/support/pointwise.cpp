@@ -115,15 +115,18 @@ class Pointwise::Evaluation {
   }
 
   MapInputs inputs() const {
+    // A float16 element equals 0.1 only if 0.1 is rounded the same way.
+    const bool rounds = op_.rule_ == kToBool && is_half(dtype);
+    const auto rounded = [&](const Scalar& number) { return rounds ? number.cast(dtype) : number; };
     MapInputs found;
     for (const TensorOrScalar& argument : op_.arguments_) {
       const Tensor& tensor = argument.tensor();
       if (!tensor.defined()) {
-        // A float16 element equals 0.1 only if 0.1 is rounded the same way.
-        const bool rounds = op_.rule_ == kToBool && is_half(dtype);
-        found.emplace_back(rounds ? argument.scalar().cast(dtype) : argument.scalar());
+        found.emplace_back(rounded(argument.scalar()));
       } else if (!device.is_cpu() && tensor.dim() == 0 && tensor.device().is_cpu()) {
-        found.emplace_back(read_scalar(tensor.operand()));
+        found.emplace_back(rounded(read_scalar(tensor.operand())));
+      } else if (rounds && tensor.dtype() != dtype) {
+        found.emplace_back(contiguous_copy(tensor.operand(), dtype));
       } else {
         check_real(tensor, "this argument");
         found.emplace_back(tensor.operand());

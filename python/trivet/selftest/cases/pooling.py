@@ -45,6 +45,8 @@ CASES = [
     op(lambda t, x: t.F.avg_pool3d(last(t, x), 2), VOLUME),
     op(lambda t, x: t.F.lp_pool1d(x, 2, 3, ceil_mode=True), SIGNAL),
     op(lambda t, x: (t.F.lp_pool2d(x[:, 0], 2, (2, 3)), t.F.lp_pool3d(x.abs(), 3, 2)), VOLUME),
+    op(lambda t, x: t.F.lp_pool1d(x * (x > 1), 2, 2), SIGNAL, order=1),
+    op(lambda t, x: [t.F.lp_pool1d(x, p, 2, 1) for p in (t.inf, -t.inf)], SIGNAL, order=1),
     op(lambda t, x: [t.F.adaptive_avg_pool1d(x, size) for size in (1, 5, 20)], SIGNAL),
     op(lambda t, x: [t.F.adaptive_avg_pool2d(x, size) for size in (1, 4, (11, None))], IMAGE),
     op(lambda t, x: [t.F.adaptive_avg_pool2d(last(t, x), size) for size in (1, 3)], IMAGE),

@@ -25,6 +25,7 @@ CASES = [
     op(lambda t, x: (x.amax(1), x.amin(0), x.aminmax(dim=1)), ints(N, 50, dtype="int16")),
     op(lambda t, x: (x.log().amax(0), x.log().amin(1)), floats(40, 50, low=-0.02, grad=False)),
     op(lambda t, x: (x.any(), x.all(), x.any(1), x.all((0, 1), True)), bools(N, 2)),
+    op(lambda t, x: (x.any(()), x.all(())), ints(N, 2, low=0, high=3)),
     op(lambda t, x: (x.any(1), x.all(1), x.count_nonzero(1)), ints(N, 2, low=0, dtype="uint8")),
     op(lambda t, x: ((x * 99).logsumexp(1), x.logsumexp((0, 1), True)), floats(N, 5)),
     op(lambda t: t.tensor([[-t.inf, -t.inf], [t.inf, 0]]).logsumexp(1)),

@@ -23,6 +23,11 @@ CASES = [
     op(lambda t, x: (x.sqrt().cummax(1), x.sqrt().cummin(1)), ints(5, 9, low=-2)),
     op(lambda t, x: (x.logcumsumexp(1), t.logcumsumexp(x, 2)), floats(N, 11, 2)),
     op(lambda t, x: (x * 500).logcumsumexp(0), floats(9), order=0),
+    op(
+        lambda t, x: (x + t.tensor([1, 0, 0, 0, 0, 1, 1]).log()).logcumsumexp(1),
+        floats(N, 7),
+        order=1,
+    ),
     op(lambda t, x: (x.diff(), t.diff(x, 2, 0), x.diff(n=0), x.diff(n=9)), floats(N, 4)),
     op(lambda t, x, y: x.diff(prepend=y, append=y), floats(N, 4), floats(N, 2)),
     op(lambda t, x: x.diff(), bools(N)),
