@@ -86,3 +86,35 @@ def test_op(case):
     for n in (3,) if has_doubts else (3, 5):
         for traced in programs:
             assert_agree(traced, program, inputs_of(case, n))
+
+
+F = trivet.nn.functional
+EXTREMES = {
+    trivet.uint8: [0, 1, 20, 200, 255],
+    trivet.int8: [-128, -3, 0, 20, 127],
+    trivet.float16: [0, 0.1, 11.5, -15, 300, -300, 6e4],
+}
+# Their results fit, but the steps of a plain rewrite would not.
+IN_SEVERAL_STEPS = {
+    "extremes": lambda x: [x.amin(), x.argmin(), *x.min(0)],
+    "functions": lambda x: [F.softsign(x), x.sinh(), x.cosh(), x.sinc()],
+    "products": lambda x: [x.float().sub(x, alpha=-3), x.float().addcmul(x, x, value=0.5)],
+    "rests": lambda x: [x.fmod(trivet.inf), x % 7],
+}
+OF_FLOATS = {
+    "softplus": lambda x: [F.softplus(x), F.logsigmoid(x)],
+    "distances": lambda x: [x.hypot(x[:, None] / 4), x.lerp(-x, 0.5), F.mse_loss(x[:6], x[:6] * 0)],
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [(name, dtype) for name in IN_SEVERAL_STEPS for dtype in EXTREMES]
+    + [(name, trivet.float16) for name in OF_FLOATS],
+    ids=str,
+)
+def test_no_step_of_a_rewrite_overflows(name, dtype):
+    program = (IN_SEVERAL_STEPS | OF_FLOATS)[name]
+    inputs = [trivet.tensor(EXTREMES[dtype], dtype=dtype)]
+    rewritten = trace(program, inputs).in_terms_of(FEW_OPS.split())
+    assert_agree(Program(rewritten), program, inputs)

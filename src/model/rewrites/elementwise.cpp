@@ -20,6 +20,12 @@ Term choose(const Term& condition, const Term& a, const Term& b) {
 }
 // In the dtype of the op's result, as `sqrt` takes an integer.
 Term widened(A a) { return converted(a.x, a.result().dtype); }
+// As the op's kernel loads it, so that no step overflows an integer or a half.
+Term loaded(A a, const Term& argument) {
+  const DType dtype = a.result().dtype;
+  return argument.is_fixed() ? argument
+                             : converted(argument, is_half(dtype) ? DType::kFloat32 : dtype);
+}
 
 Term clamped(A a, const Term& least, const Term& most) {
   const DType dtype = a.result().dtype;
@@ -44,8 +50,9 @@ Term gelu(A a) {
 }
 
 Term softplus(A a) {
-  const Term scaled = a.x * a["beta"];
-  return choose(above(scaled, a["threshold"]), a.x, call("log1p", {exp(scaled)}) / a["beta"]);
+  const Term x = loaded(a, a.x);
+  const Term scaled = x * a["beta"];
+  return choose(above(scaled, a["threshold"]), x, call("log1p", {exp(scaled)}) / a["beta"]);
 }
 
 // Dividing by what rounding left of x keeps the digits of a small x.
@@ -64,7 +71,42 @@ Term expm1(A a) {
 
 Term scaled_sum(A a) {
   if (a["alpha"].equals(1) && a.node.op->parameters[1].type != BoxType::kScalar) return {};
-  return call(a.node.name(), {a.x, a["other"] * a["alpha"]});
+  return call(a.node.name(), {a.x, loaded(a, a["other"]) * a["alpha"]});
+}
+
+Term added_quotient_or_product(A a) {
+  const Term scaled = loaded(a, a["tensor1"]) * converted(a["value"], loaded(a, a.x).dtype());
+  const Term other = loaded(a, a["tensor2"]);
+  return a.x + (a.node.name() == "addcdiv" ? scaled / other : scaled * other);
+}
+
+// What is left of x after a whole multiple of `other`, which may be none of an infinite one.
+Term rest(A a, const char* rounding) {
+  const Term x = loaded(a, a.x);
+  const Term times = call("div", {x, a["other"], rounding});
+  const Term left = x - times * a["other"];
+  return is_floating(left.dtype()) ? choose(call("eq", {times, 0}), x, left) : left;
+}
+
+Term hyperbolic(A a) {
+  const Term x = loaded(a, a.x);
+  if (a.node.name() == "cosh") return (exp(x) + exp(-x)) * 0.5;
+  return (call("expm1", {x}) - call("expm1", {-x})) * 0.5;
+}
+
+Term hypot(A a) {
+  const Term x = abs(loaded(a, a.x));
+  const Term y = abs(loaded(a, a["other"]));
+  const Term larger = call("maximum", {x, y});
+  const Term ratio = choose(call("eq", {x, y}), 1, call("minimum", {x, y}) / larger);
+  return larger * call("sqrt", {ratio * ratio + 1});
+}
+
+Term xlogy(A a) {
+  const Term x = widened(a);
+  const Term y = converted(a["other"], a.result().dtype);
+  const Term is_number = call("eq", {y, y});
+  return choose(call("logical_and", {call("eq", {x, 0}), is_number}), 0, x * log(y));
 }
 
 Term truncated_quotient(const Term& a, const Term& b) {
@@ -146,7 +188,7 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"mish", [](A a) { return a.x * call("tanh", {call("softplus", {a.x})}); }},
     {"softplus", softplus},
     {"logsigmoid", [](A a) { return -call("softplus", {-a.x}); }},
-    {"softsign", [](A a) { return a.x / (abs(a.x) + 1); }},
+    {"softsign", [](A a) { const Term x = widened(a); return x / (abs(x) + 1); }},
     {"hardsigmoid", [](A a) { return call("relu6", {a.x + 3}) / 6; }},
     {"hardswish", [](A a) { return a.x * call("hardsigmoid", {a.x}); }},
     {"hardshrink", [](A a) { return choose(call("le", {abs(a.x), a["lambd"]}), 0, a.x); }},
@@ -157,13 +199,12 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"div", rounded_quotient},
     {"floor_divide",
      [](A a) { return is_inexact(a.result().dtype) ? call("floor", {a.x / a["other"]}) : Term(); }},
-    {"remainder", [](A a) { return a.x - floor_divided(a.x, a["other"]) * a["other"]; }},
-    {"fmod", [](A a) { return a.x - call("div", {a.x, a["other"], "trunc"}) * a["other"]; }},
+    {"remainder", [](A a) { return rest(a, "floor"); }},
+    {"fmod", [](A a) { return rest(a, "trunc"); }},
     {"neg", [](A a) { return call("mul", {a.x, -1}); }},
     {"square", [](A a) { return widened(a) * widened(a); }},
-    {"addcmul", [](A a) { return a.x + a["tensor1"] * a["tensor2"] * a["value"]; }},
-    {"addcdiv", [](A a) { return a.x + a["tensor1"] / a["tensor2"] * a["value"]; }},
-    {"lerp", [](A a) { return a.x + (a["end"] - a.x) * a["weight"]; }},
+    {"addcmul addcdiv", added_quotient_or_product},
+    {"lerp", [](A a) { const Term x = loaded(a, a.x); return x + (a["end"] - x) * a["weight"]; }},
     {"masked_fill", [](A a) { return choose(a["mask"], converted(a["value"], a.x.dtype()), a.x); }},
 
     {"ne", [](A a) { return call("logical_not", {call("eq", {a.x, a["other"]})}); }},
@@ -194,8 +235,7 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
     {"log2", [](A a) { return log(a.x) / std::numbers::ln2; }},
     {"log10", [](A a) { return log(a.x) / std::numbers::ln10; }},
     {"tan", [](A a) { return call("sin", {a.x}) / call("cos", {a.x}); }},
-    {"sinh", [](A a) { return (call("expm1", {a.x}) - call("expm1", {-a.x})) * 0.5; }},
-    {"cosh", [](A a) { return (exp(a.x) + exp(-a.x)) * 0.5; }},
+    {"sinh cosh", hyperbolic},
     {"erfc", [](A a) { return 1 - call("erf", {a.x}); }},
     {"ndtr", [](A a) { return (1 + call("erf", {widened(a) / std::numbers::sqrt2})) / 2; }},
     {"deg2rad", [](A a) { return a.x * (std::numbers::pi / 180); }},
@@ -205,22 +245,17 @@ constexpr auto kRewrites = std::to_array<Rewrite>({
        const Term p = a.node.has("eps") ? clamped(a, a["eps"], 1 - a["eps"]) : widened(a);
        return log(p / (1 - p));
      }},
-    {"xlogy",
-     [](A a) {
-       const Term x = widened(a);
-       const Term y = converted(a["other"], a.result().dtype);
-       return choose(call("logical_and", {call("eq", {x, 0}), call("le", {y, 0})}), 0, x * log(y));
-     }},
+    {"xlogy", xlogy},
     {"sinc",
      [](A a) {
-       const Term angle = widened(a) * std::numbers::pi;
+       const Term angle = loaded(a, a.x) * std::numbers::pi;
        return choose(call("eq", {angle, 0}), 1, call("sin", {angle}) / angle);
      }},
     {"atan2", atan2},
     {"signbit", [](A a) { return signbit(a.x); }},
     {"copysign",
      [](A a) { return with_sign_of(abs(widened(a)), converted(a["other"], a.result().dtype)); }},
-    {"hypot", [](A a) { return call("sqrt", {a.x * a.x + a["other"] * a["other"]}); }},
+    {"hypot", hypot},
     {"logaddexp2",
      [](A a) {
        constexpr double kLn2 = std::numbers::ln2;
