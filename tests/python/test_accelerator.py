@@ -38,6 +38,9 @@ def test_backend_flags_are_restored():
     with cudnn.flags(benchmark=True):
         assert (cudnn.enabled, cudnn.benchmark) == (False, True)
     assert (cudnn.enabled, cudnn.benchmark) == (True, False)
+    with cudnn.flags(fp32_precision="ieee"):
+        assert (cudnn.fp32_precision, cudnn.allow_tf32) == ("ieee", False)
+    assert (cudnn.fp32_precision, cudnn.allow_tf32) == ("none", True)
 
 
 def test_attention_switches_are_separate():

@@ -62,5 +62,12 @@ def flags(
     benchmark_limit: int = 10,
     deterministic: bool = False,
     allow_tf32: bool = True,
+    fp32_precision: str = "none",
 ) -> AbstractContextManager[None]:
-    return overridden(__name__, **locals())
+    """A precision other than "none" wins over `allow_tf32`."""
+    values = dict(locals())
+    if values.pop("fp32_precision") != "none":
+        # `allow_tf32` comes last, since setting the precision sets it too, also on the way out.
+        values = {"fp32_precision": fp32_precision, **values}
+        values["allow_tf32"] = asks_for_tf32(fp32_precision)
+    return overridden(__name__, **values)
