@@ -169,3 +169,26 @@ def test_a_stray_file_among_the_images_is_named(tmp_path):
     (tmp_path / "cats/.DS_Store").write_bytes(bytes(8))
     with pytest.raises(RuntimeError, match=r"cats/\.DS_Store is no image; `extensions`"):
         list(ds.ImageFolderDataset(str(tmp_path), decode=True))
+
+
+def test_batch_pads_and_orders_as_in_old_releases():
+    rows = ds.GeneratorDataset([(np.ones(1), 1), (np.ones(2), 2)], ["x", "n"], shuffle=False)
+    batches = rows.batch(2, pad_info={"x": ([3], 9)}, column_order=["n", "x"])
+    assert [each.tolist() for each in next(iter(batches))] == [[1, 2], [[1, 9, 9], [1, 1, 9]]]
+
+
+def test_text_files_are_mixed_as_asked(tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.txt").write_text("".join(f"{name}{i}\n" for i in range(9)))
+
+    def files_and_lines(shuffle):
+        rows = [str(x) for (x,) in ds.TextFileDataset(tmp_path / "*.txt", shuffle=shuffle)]
+        assert len(set(rows)) == 18
+        return "".join(row[0] for row in rows), "".join(row[1] for row in rows)
+
+    files, lines = files_and_lines(False)
+    assert (files, lines) == ("a" * 9 + "b" * 9, "012345678" * 2)
+    assert files_and_lines(ds.Shuffle.FILES) in ((files, lines), (files[::-1], lines))
+    within, mixed = files_and_lines(ds.Shuffle.INFILE), files_and_lines(True)
+    assert within[0] == files and within[1] != lines
+    assert mixed[0] not in (files, files[::-1])

@@ -42,6 +42,28 @@ def mnist(**options):
     return ds.MnistDataset(str(FOLDER), **options)
 
 
+def written(name, content):
+    (FOLDER / name).write_text(content)
+    return str(FOLDER / name)
+
+
+def csv(*args, content='y,x,z\n1,2.5,"p,q"\n\n3,4,r\n', **options):
+    dataset = ds.CSVDataset(written("a.csv", content), *args, shuffle=False, **options)
+    return list(dataset.create_dict_iterator(num_epochs=1, output_numpy=True))
+
+
+def lines(**options):
+    path = written("a.txt", "one two\n\n three \nfour\n4")
+    return [
+        str(x) for (x,) in ds.TextFileDataset(path, **options).create_tuple_iterator(None, 1, True)
+    ]
+
+
+def bucketed(*args, **options):
+    rows = generated(lambda: ((np.arange(n) + 1, n) for n in (1, 4, 2, 5, 3, 7, 1)), ["x", "n"])
+    return values(rows.bucket_batch_by_length(["x"], *args, **options))
+
+
 def counting(count=5, name="x", **options):
     return ds.NumpySlicesDataset(np.arange(count), [name], **(options or {"shuffle": False}))
 
@@ -167,6 +189,22 @@ outcomes(vision.RandomCrop((1, 2), (1, 0)), pixels(1, 2)), outcomes(vision.Rando
 vision.RandomResizedCrop((3, 4))(pixels(9, 7, 3)).shape, vision.RandomResizedCrop(3, (1, 1), (1, 1))(pixels(4, 4, 3))
 vision.RandomRotation((90, 90))(pixels(3, 3, 3)), vision.RandomColorAdjust(brightness=(2, 2))(pixels(1, 2, 3))
 raised(vision.RandomCrop(4), pixels(3, 3, 3)), raised(vision.Resize(2), pixels(9)), raised(vision.Resize, 0)
+csv(), csv(",", [0, 0.0, ""]), csv(",", [0]), csv(column_names=["a", "b", "c"], num_samples=2)
+raised(csv, content="a,b\\n1\\n"), raised(csv, ";", [0], content="a;b\\n;\\n"), raised(ds.CSVDataset, "nowhere")
+lines(shuffle=False), sorted(lines()), lines(shuffle=ds.Shuffle.FILES, num_samples=3)
+[lines(shuffle=False, num_shards=3, shard_id=i) for i in range(3)], sorted(lines(num_shards=2, shard_id=1))
+bucketed([3, 6], [2, 2, 2]), bucketed([3, 8], [2, 3, 2], None, {"x": ([None], 9)}, True, True)
+values(generated(Squares(), ["a", "b"], batch_sampler=[[0, 2], [3]]))
+values(generated(Squares(), ["a", "b"], batch_sampler=[[1, 2]], collate_fn=lambda a, b: (b, a)))
+raised(counting().batch, 2, drop_reminder=True), raised(counting().map, abs, input_column="x")
+text.Truncate(2)(np.array(["a", "b", "c"])), text.AddToken("s", False)(np.array(["a"]))
+text.ToNumber(ms.int32)(np.array(["12"])), text.UnicodeCharTokenizer()("ab")
+vision.Rotate(90, expand=True)(pixels(3, 4, 3)), vision.Rotate(30, expand=True)(pixels(9, 14, 3)).shape
+vision.Rotate(180, center=(1, 1), fill_value=7)(pixels(3, 4, 3))
+vision.RandomAffine((90, 90), (0.2, 0.2, -0.4, -0.4))(pixels(5, 5, 3))
+vision.RandomAffine(0, shear=(45, 45, 45, 45))(pixels(5, 5, 3)), vision.RandomAffine(0, None, (3, 3))(pixels(3, 3, 3))
+np.array(vision.RandomGrayscale(1.0)(vision.ToPIL()(pixels(1, 2, 3))))
+vision.CutOut(2, 200, is_hwc=False)(pixels(3, 2, 2))
 raised(vision.Normalize([1, 2], [1, 1]), pixels(2, 2, 3)), raised(vision.Normalize, [1], [0])
 """
 

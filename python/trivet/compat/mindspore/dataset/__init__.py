@@ -12,6 +12,7 @@ from ._files import (
     KMnistDataset,
     MnistDataset,
 )
+from ._lines import CSVDataset, Shuffle, TextFileDataset
 from ._pipeline import BatchInfo, Dataset, zip
 from ._sources import GeneratorDataset, NumpySlicesDataset
 from .samplers import (

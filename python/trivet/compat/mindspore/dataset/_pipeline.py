@@ -20,8 +20,10 @@ from .transforms import Compose, PadEnd
 
 Columns = str | Sequence[str]
 Function = Callable[..., Any]
+PadInfo = dict[str, tuple[Any, Any]]
 
 _FIRST_PASS = Pass(0, (0,), (0,))
+_WORKER_OPTIONS = {"python_multiprocessing", "max_rowsize", "cache", "offload"}
 
 
 class Dataset:
@@ -61,6 +63,7 @@ class Dataset:
         **worker_options: Any,
     ) -> Dataset:
         """Applies a function, or several in turn, to the first column or to `input_columns`."""
+        _check_worker_options("map", worker_options)
         if num_parallel_workers is not None:  # `column_order` had this place in old releases
             _checks.whole(num_parallel_workers, "num_parallel_workers")
         mapped = _Map(self, operations, input_columns, output_columns)
@@ -74,25 +77,48 @@ class Dataset:
         per_batch_map: Function | None = None,
         input_columns: Columns | None = None,
         output_columns: Columns | None = None,
+        *,
+        column_order: Columns | None = None,
+        pad_info: PadInfo | None = None,
         **worker_options: Any,
     ) -> Dataset:
+        _check_worker_options("batch", worker_options)
+        if pad_info is not None:  # as before `padded_batch` existed
+            if per_batch_map is not None:
+                raise ValueError("batch: give either pad_info or per_batch_map")
+            per_batch_map, input_columns = _padding(self, pad_info)
         change = per_batch_map and _Change(self, per_batch_map, input_columns, output_columns, None)
-        return _Batch(self, batch_size, drop_remainder, change or None)
+        batched = _Batch(self, batch_size, drop_remainder, change or None)
+        return batched if column_order is None else batched.project(column_order)
 
     def padded_batch(
         self,
         batch_size: int,
         drop_remainder: bool = False,
         num_parallel_workers: int | None = None,
-        pad_info: dict[str, tuple[Any, Any]] | None = None,
+        pad_info: PadInfo | None = None,
     ) -> Dataset:
         """`pad_info` gives columns a shape and a value. A size of None is the batch's largest."""
-        wanted = pad_info or dict.fromkeys(self.get_col_names(), (None, None))
+        return self.batch(batch_size, drop_remainder, pad_info=pad_info or {})
 
-        def pad(*columns: Any) -> Any:
-            return tuple(map(_padded, columns[:-1], wanted.values()))
+    def bucket_batch_by_length(
+        self,
+        column_names: Columns,
+        bucket_boundaries: Sequence[int],
+        bucket_batch_sizes: Sequence[int],
+        element_length_function: Function | None = None,
+        pad_info: PadInfo | None = None,
+        pad_to_bucket_boundary: bool = False,
+        drop_remainder: bool = False,
+    ) -> Dataset:
+        """Padded batches of rows whose lengths lie between the same two boundaries."""
+        from ._buckets import Buckets
 
-        return self.batch(batch_size, drop_remainder, None, pad, list(wanted))
+        sizes = bucket_boundaries, bucket_batch_sizes
+        padding = pad_info or {}, pad_to_bucket_boundary
+        return Buckets(
+            self, column_names, element_length_function, *sizes, *padding, drop_remainder
+        )
 
     def shuffle(self, buffer_size: int) -> Dataset:
         return _Shuffle(self, _checks.whole(buffer_size, "buffer_size", least=2))
@@ -228,10 +254,21 @@ def _listed(datasets: Dataset | Sequence[Dataset]) -> Sequence[Dataset]:
     return datasets
 
 
+def _check_worker_options(stage: str, options: dict[str, Any]) -> None:
+    if unknown := [x for x, value in options.items() if x not in _WORKER_OPTIONS and value]:
+        raise TypeError(f"{stage}() got an unexpected keyword argument {unknown[0]!r}")
+
+
 def _padded(rows: list[Any], how: tuple[Any, Any]) -> list[Any]:
     (shape, value), largest = how, numpy.max([row.shape for row in rows], 0).tolist()
     sizes = [size or most for size, most in builtins.zip(shape or largest, largest, strict=True)]
-    return list(map(PadEnd(sizes, value), rows))
+    return list(map(PadEnd(sizes, value), rows)) if sizes else rows
+
+
+def _padding(dataset: Dataset, pad_info: PadInfo) -> tuple[Function, list[str]]:
+    """A function for `per_batch_map`, and its columns."""
+    wanted = pad_info or dict.fromkeys(dataset.get_col_names(), (None, None))
+    return lambda *columns: tuple(map(_padded, columns[:-1], wanted.values())), list(wanted)
 
 
 def zip(datasets: Sequence[Dataset]) -> Dataset:

@@ -31,6 +31,32 @@ class Columnwise:
         return tuple(column[index] for column in self._columns)
 
 
+def _copied_row(item: Any, count: int | None = None) -> Row:
+    """A source may fill one buffer again and again, and a transform may work in place."""
+    row = _rows.as_row(tuple(item) if isinstance(item, list) else item, count)
+    return tuple(copy.copy(x) if isinstance(x, dict) else numpy.array(x) for x in row)
+
+
+class _Batches:
+    """An item for each list of indices. `collate` gets a list for each column."""
+
+    def __init__(self, source: Any, batch_sampler: Any, collate: Any) -> None:
+        self._source, self._batch_sampler, self._collate = source, batch_sampler, collate
+
+    def __iter__(self) -> Iterator[Any]:
+        for indices in self._batch_sampler:
+            rows = (_copied_row(self._source[index]) for index in indices)
+            columns = list(map(list, zip(*rows, strict=True)))
+            if self._collate is None:
+                yield tuple(_rows.stacked(each, f"column {i}") for i, each in enumerate(columns))
+            else:
+                yield self._collate(*columns)
+
+    def __len__(self) -> int:
+        sampler = self._batch_sampler
+        return len(sampler) if hasattr(sampler, "__len__") else sum(1 for _ in sampler)
+
+
 class GeneratorDataset(Dataset):
     """`source` is a function that returns an iterable, an iterable, or has `__getitem__`.
 
@@ -51,8 +77,18 @@ class GeneratorDataset(Dataset):
         shard_id: int | None = None,
         python_multiprocessing: bool = True,
         max_rowsize: int | None = None,
+        batch_sampler: Any = None,
+        collate_fn: Any = None,
     ) -> None:
         super().__init__()
+        if batch_sampler is not None:
+            if any(x is not None for x in (num_samples, shuffle, sampler, num_shards)):
+                raise ValueError(
+                    "a batch_sampler excludes num_samples, shuffle, sampler and shards"
+                )
+            source = _Batches(source, batch_sampler, collate_fn)
+        elif collate_fn is not None:
+            raise ValueError("a collate_fn needs a batch_sampler")
         if column_names is None:
             raise ValueError("GeneratorDataset needs column_names")
         self._is_indexed = hasattr(source, "__getitem__") and hasattr(source, "__len__")
@@ -75,10 +111,7 @@ class GeneratorDataset(Dataset):
         return itertools.islice(items, start, self.sampler.num_samples or None)
 
     def _rows(self, current: Pass, start: int) -> Iterator[Row]:
-        for item in self._items(current, start):
-            row = _rows.as_row(tuple(item) if isinstance(item, list) else item, len(self._names))
-            # A source may fill one buffer again and again, and a transform may work in place.
-            yield tuple(copy.copy(x) if isinstance(x, dict) else numpy.array(x) for x in row)
+        return (_copied_row(item, len(self._names)) for item in self._items(current, start))
 
     def _count(self) -> int:
         if self._is_indexed:

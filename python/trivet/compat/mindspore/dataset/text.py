@@ -9,6 +9,7 @@ from typing import Any
 import numpy
 
 from .... import _lazy
+from .. import _checks
 from ..common.dtype import dtype_to_nptype, int32
 from ._pipeline import Columns, Dataset
 
@@ -76,6 +77,36 @@ class PythonTokenizer:
 class WhitespaceTokenizer(PythonTokenizer):
     def __init__(self) -> None:
         super().__init__(str.split)
+
+
+class UnicodeCharTokenizer(PythonTokenizer):
+    def __init__(self) -> None:
+        super().__init__(list)
+
+
+class Truncate:
+    def __init__(self, max_seq_len: int) -> None:
+        self.max_seq_len = _checks.whole(max_seq_len, "max_seq_len")
+
+    def __call__(self, tokens: Any) -> Any:
+        return numpy.asarray(tokens)[..., : self.max_seq_len]
+
+
+class AddToken:
+    def __init__(self, token: str, begin: bool = True) -> None:
+        self.token, self.begin = token, begin
+
+    def __call__(self, tokens: Any) -> Any:
+        added = numpy.full((*numpy.shape(tokens)[:-1], 1), self.token)
+        return numpy.concatenate([added, tokens] if self.begin else [tokens, added], -1)
+
+
+class ToNumber:
+    def __init__(self, data_type: Any) -> None:
+        self.data_type = dtype_to_nptype(data_type)
+
+    def __call__(self, text: Any) -> Any:
+        return numpy.asarray(text).astype(self.data_type)
 
 
 class Lookup:

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy
 
-from trivet import _C, _lazy
+from trivet import _lazy
 
 from ... import _checks
 from .. import _chance, _rows
 from ..transforms import TypeCast as ToType
+from . import _warping
 from ._resizing import resized
 from .utils import Border, Inter
 
@@ -299,41 +300,87 @@ def _in_dtype(values: Any, dtype: Any) -> Any:
     return values.astype(dtype)
 
 
+def _range(given: float | Sequence[float]) -> Sequence[float]:
+    return (-given, given) if isinstance(given, (int, float)) else given
+
+
 class RandomRotation(_ImageTransform):
-    """Turns the image anticlockwise about its centre, within its frame."""
+    """Turns the image anticlockwise. With `expand`, the frame grows to hold all of it."""
 
     def __init__(
-        self, degrees: float | Range, resample: Inter = Inter.NEAREST, *, fill_value: Any = 0
+        self,
+        degrees: float | Range,
+        resample: Inter = Inter.NEAREST,
+        expand: bool = False,
+        center: Sequence[float] | None = None,
+        fill_value: Any = 0,
     ) -> None:
-        self.degrees = (-degrees, degrees) if isinstance(degrees, (int, float)) else degrees
-        modes = {Inter.NEAREST: "nearest", Inter.LINEAR: "bilinear", Inter.CUBIC: "bicubic"}
-        self._mode = modes[_checks.one_of(resample, "resample", modes)]
-        self.fill_value = numpy.array(fill_value, numpy.float32)
+        self.degrees, self.expand, self.center = _range(degrees), expand, center
+        self.resample = _checks.one_of(resample, "resample", _warping.MODES)
+        self.fill_value = fill_value
 
     def _apply(self, image: Any) -> Any:
-        angle = math.radians(_chance.draws().uniform(*self.degrees))
-        cos, sin, aspect = math.cos(angle), math.sin(angle), image.shape[1] / image.shape[0]
-        turn = _C.tensor([[[cos, -sin / aspect, 0], [sin * aspect, cos, 0]]], device="cpu")
-        planes = _C.from_numpy(image.astype(numpy.float32) - self.fill_value).permute(2, 0, 1)[None]
-        grid = _C.nn.affine_grid(turn, planes.shape, False)
-        turned = _C.nn.grid_sample(planes, grid, self._mode, "zeros", False)
-        return _in_dtype(turned[0].permute(1, 2, 0).numpy() + self.fill_value, image.dtype)
+        turn = _warping.clockwise(-_chance.draws().uniform(*self.degrees))
+        sides, shift = _warping.sides_of(image), numpy.zeros(2)
+        if self.expand:
+            sides = numpy.rint(abs(turn) @ sides)
+        elif self.center is not None:
+            pivot = numpy.array(self.center) - (sides - 1) / 2
+            shift = pivot - turn @ pivot
+        turned = _warping.warped(image, turn, shift, sides, self.resample, self.fill_value)
+        return _in_dtype(turned, image.dtype)
+
+
+class Rotate(RandomRotation):
+    def __init__(self, degrees: float, *args: Any, **kwargs: Any) -> None:
+        super().__init__((degrees, degrees), *args, **kwargs)
+
+
+class RandomAffine(_ImageTransform):
+    """Shears, turns clockwise, scales and shifts, within the frame.
+
+    `translate`, in shares of a side, and `shear` are a range along x, and perhaps one along y.
+    """
+
+    def __init__(
+        self,
+        degrees: float | Range,
+        translate: Sequence[float] | None = None,
+        scale: Range | None = None,
+        shear: float | Sequence[float] | None = None,
+        resample: Inter = Inter.NEAREST,
+        fill_value: Any = 0,
+    ) -> None:
+        self.degrees, self.scale = _range(degrees), scale or (1, 1)
+        self.translate, self.shear = ((*_range(x or 0), 0, 0)[:4] for x in (translate, shear))
+        self.resample = _checks.one_of(resample, "resample", _warping.MODES)
+        self.fill_value = fill_value
+
+    def _apply(self, image: Any) -> Any:
+        draw, sides = _chance.draws().uniform, _warping.sides_of(image)
+        shear = _warping.shearing(draw(*self.shear[:2]), draw(*self.shear[2:]))
+        matrix = draw(*self.scale) * _warping.clockwise(draw(*self.degrees)) @ shear
+        shift = sides * (draw(*self.translate[:2]), draw(*self.translate[2:]))
+        moved = _warping.warped(image, matrix, shift, sides, self.resample, self.fill_value)
+        return _in_dtype(moved, image.dtype)
 
 
 # Colours
 
 
 class CutOut(_ImageTransform):
-    def __init__(self, length: int, num_patches: int = 1) -> None:
+    def __init__(self, length: int, num_patches: int = 1, is_hwc: bool = True) -> None:
         self.length = _checks.whole(length, "length")
         self.num_patches = _checks.whole(num_patches, "num_patches")
+        self.is_hwc = is_hwc
 
     def _apply(self, image: Any) -> Any:
-        image = image.copy()
+        result = image.copy()
+        image = result if self.is_hwc else result.transpose(1, 2, 0)
         for _ in range(self.num_patches):
             top, left = (_chance.draws().randrange(n) - self.length // 2 for n in image.shape[:2])
             image[max(top, 0) : top + self.length, max(left, 0) : left + self.length] = 0
-        return image
+        return result
 
 
 class RandomErasing:
@@ -373,6 +420,15 @@ class Grayscale(_ImageTransform):
         return _in_dtype(_gray(image), image.dtype).repeat(self.channels, -1)
 
 
+class RandomGrayscale(_ImageTransform):
+    def __init__(self, prob: float = 0.1) -> None:
+        self.prob = _checks.fraction(prob, "prob")
+
+    def _apply(self, image: Any) -> Any:
+        is_chosen = _chance.draws().random() < self.prob
+        return Grayscale(image.shape[-1])(image) if is_chosen else image
+
+
 def _hue_turned(image: Any, turns: float) -> Any:
     """Keeps each pixel's largest and smallest channel, as a change of hue does."""
     red, green, blue = numpy.moveaxis(image, -1, 0)
@@ -401,7 +457,7 @@ class RandomColorAdjust(_ImageTransform):
             (max(1 - each, 0), 1 + each) if isinstance(each, (int, float)) else each
             for each in (brightness, contrast, saturation)
         ]
-        self._turns = (-hue, hue) if isinstance(hue, (int, float)) else hue
+        self._turns = _range(hue)
 
     def _apply(self, image: Any) -> Any:
         draws, dtype = _chance.draws(), image.dtype
