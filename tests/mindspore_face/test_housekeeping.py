@@ -36,7 +36,7 @@ print(runtime.max_memory_allocated() >= 8 << 20 > hal.memory_allocated())
 runtime.reset_peak_memory_stats()
 print(hal.max_memory_allocated() == hal.memory_allocated(), hal.memory_reserved("CPU"))
 try:
-    from mindspore.nn.optim import Lamb
+    from mindspore.nn.optim import FTRL
 except ImportError as error:
     print(error)
 """
@@ -44,7 +44,7 @@ except ImportError as error:
         "True True",
         "True",
         "True 0",
-        "cannot import name 'Lamb' from 'mindspore.nn.optim': Trivet lacks it",
+        "cannot import name 'FTRL' from 'mindspore.nn.optim': Trivet lacks it",
     ]
 
 

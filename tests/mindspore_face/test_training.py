@@ -1,5 +1,6 @@
 """What real MindSpore cannot do on a CPU, or does not promise, so that no answer is recorded."""
 
+import copy
 import os
 import signal
 
@@ -123,3 +124,80 @@ def test_a_signalled_run_goes_on_exactly(tmp_path):
     assert stopped["global_step"] == [4]
     step = int(ms.load_checkpoint(str(tmp_path / "rank_0/Net_train.ckpt"))["step_num"])
     assert run(saver, first_step=step) == run()
+
+
+@pytest.mark.parametrize("loses_weights", [False, True])
+def test_lamb_follows_its_paper(loses_weights):
+    expected, mean, mean_square = INPUTS[0] * (not loses_weights), 0, 0
+    weight = ms.Parameter(expected, "weight")
+    optimizer = nn.Lamb([weight], [0.1, 0.2, 0.3], 0.8, 0.9, eps=0.01, weight_decay=0.5)
+    for step, gradient in enumerate(INPUTS[1:4], 1):
+        optimizer((ms.Tensor(gradient),))
+        mean, mean_square = 0.8 * mean + 0.2 * gradient, 0.9 * mean_square + 0.1 * gradient**2
+        root = np.sqrt(mean_square / (1 - 0.9**step))
+        direction = mean / (1 - 0.8**step) / (root + 0.01) + 0.5 * expected
+        trust = np.linalg.norm(expected) / np.linalg.norm(direction) or 1
+        expected = expected - 0.1 * step * trust * direction
+    assert weight.asnumpy() == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize("use_clip", [False, True])
+def test_lars_follows_its_paper(use_clip):
+    expected, velocity = INPUTS[:2].copy(), np.zeros((2, 3))
+    weights = [ms.Parameter(expected[0], "weight"), ms.Parameter(expected[1], "bias")]
+    inner = nn.Momentum(weights, 0.1, 0.9, weight_decay=0.5, loss_scale=8.0)
+    optimizer = nn.LARS(inner, coefficient=0.02, use_clip=use_clip)
+    for gradients in INPUTS[2:8].reshape(3, 2, 3):
+        optimizer(tuple(ms.Tensor(8 * each) for each in gradients))
+        size, length = np.linalg.norm(expected[0]), np.linalg.norm(gradients[0])
+        local = 0.02 * size / (length + 0.5 * size + 1e-5)
+        local = min(local / 0.1, 1) if use_clip else local
+        velocity = 0.9 * velocity + [local * (gradients[0] + 0.5 * expected[0]), gradients[1]]
+        expected = expected - 0.1 * velocity
+    assert np.array([each.asnumpy() for each in weights]) == pytest.approx(expected, rel=1e-4)
+    assert optimizer.parameters_dict() == inner.parameters_dict()
+    assert optimizer.global_step.item() == 3
+
+
+def test_adafactor_takes_a_gradient_with_rows_of_zeros():
+    weight = ms.Parameter(INPUTS[:2], "weight")
+    nn.AdaFactor([weight])((ms.Tensor([[0.0, 0, 0], [0, 1, 1]]),))
+    assert (weight.asnumpy() == INPUTS[:2]).tolist() == [[True] * 3, [True, False, False]]
+
+
+def test_unfold_lists_a_patch_pixel_by_pixel():
+    image = np.arange(40, dtype=np.float32).reshape(1, 2, 4, 5)
+    patches = nn.Unfold([1, 2, 2, 1], [1, 2, 1, 1], [1, 1, 2, 1], "same")(ms.Tensor(image))
+    padded = np.pad(image, [(0, 0), (0, 0), (0, 0), (1, 1)])
+    pixels = [padded[:, :, row::2, column : column + 5] for row in (0, 1) for column in (0, 2)]
+    assert patches.tolist() == np.concatenate(pixels, 1).tolist()
+
+
+def test_var_is_unbiased_in_the_form_that_names_a_dim():
+    x = ms.Tensor([[0.0, 2.0]])
+    forms = x.var(1), x.var(dim=1), x.var(1, keepdim=True), x.var(dim=1, correction=0)
+    assert [each.item() for each in forms] == [1, 2, 2, 1]
+
+
+def test_a_copy_of_an_optimizer_in_pytorchs_style_has_its_own_state(tmp_path):
+    first = ms.mint.optim.Adam([ms.Parameter(INPUTS[0], "weight")])
+    second = copy.deepcopy(first)
+    second((ms.Tensor(INPUTS[1]),))
+    ms.save_checkpoint(second, tmp_path / "second")
+    assert [each.state_dict()["step.weight"].item() for each in (first, second)] == [0, 1]
+    ms.load_checkpoint(tmp_path / "second.ckpt", first)
+    assert first.state[first.parameters[0]]["exp_avg"].asnumpy() == pytest.approx(INPUTS[1] / 10)
+
+
+def test_a_triplet_loses_what_its_negative_lacks_of_the_margin():
+    anchor, positive, negative = (ms.Tensor([each]) for each in ([0.0, 0], [3.0, 4], [3.0, 6]))
+    plain, swapping = nn.TripletMarginLoss(1, margin=3.0), nn.TripletMarginLoss(swap=True)
+    losses = plain(anchor, positive, negative), swapping(anchor, positive, negative, ms.Tensor(2.0))
+    assert [each.item() for each in losses] == pytest.approx([7 - 9 + 3, 5 - 2 + 2], abs=1e-4)
+
+
+def test_a_curve_counts_every_batch():
+    curve = train.ROC()
+    curve.update([0.9, 0.2], [1, 1])
+    curve.update([0.5, 0.1], [0, 0])
+    assert train.auc(*curve.eval()[:2]) == 0.75

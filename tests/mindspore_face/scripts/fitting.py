@@ -134,6 +134,13 @@ def metrics_accumulate():
     )
 
 
+def curves_enclose_an_area():
+    binary, several = ms.ROC(pos_label=1), train.ROC(class_num=3)
+    binary.update(ints(12).float() / 4, ms.Tensor([0, 1] * 6))
+    several.update(floats(3, 3, low=0, high=1), ms.Tensor([2, 0, 1]))
+    return binary.eval(), train.auc(*binary.eval()[:2]), several.eval()
+
+
 def mistakes_are_refused():
     return (
         raised(new_model(metrics=None).eval, batches()),
@@ -160,6 +167,7 @@ report(
         a_plateau_lowers_the_rate,
         checkpoints_are_named_and_pruned,
         metrics_accumulate,
+        curves_enclose_an_area,
         mistakes_are_refused,
     ],
     globals(),

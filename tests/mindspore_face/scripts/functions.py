@@ -111,6 +111,15 @@ ops.margin_ranking_loss(f(2), f(2), f(2))
 ops.index_fill(f(3), 0, i(1, high=3), 2.0), ops.movedim(f(2, 1), 0, 1)
 ms.grad(ops.square, sens_param=True)(f(2), f(2)), ops.split(f(3), split_size_or_sections=2, axis=0)
 ops.smooth_l1_loss(f(3), f(3), 0.5, "mean"), ops.mse_loss(f(2), f(2), "none")
+ops.clip_by_global_norm(f(2, 2), 0.5), ops.clip_by_global_norm([f(2), f(1)], 0.5)
+ops.nll_loss(f(3, 5), i(3), label_smoothing=0.1), ops.nll_loss(f(2, 5, 2), i(2, 2), reduction="none", label_smoothing=0.5)
+ops.nll_loss(f(6, 3), i(6, high=3), positive(3), 1, "sum", 0.2), ops.nll_loss(f(6, 3), i(6, high=3), positive(3), 1, "mean", 0.2)
+ops.aminmax(f(2, 3)), ops.aminmax(f(2, 3), axis=1, keepdims=True)
+g(ops.unsorted_segment_max, f(4, 2), Tensor([0, 1, 0, 1], ms.int32), 2), ops.unsorted_segment_min(i(3), Tensor([2, 0, 2], ms.int32), 3)
+ops.max_pool3d(f(1, 1, 2, 4, 4), 2), ops.upsample(f(1, 1, 2, 2), (3, 3)), ops.pdist(f(3, 2))
+ops.gaussian_nll_loss(f(3), f(3), positive(3)), ops.multilabel_soft_margin_loss(f(2, 3), positive(2, 3))
+ops.random_categorical(Tensor([[0.0, 99.0]]), 2)
+len({ms.set_seed(1) or ops.randn(1, seed=3).item() for _ in range(2)}), len({ops.randn(1, seed=3).item() for _ in range(2)})
 """.splitlines()[1:]
 CASES += [f"g(ops.{name}, positive(3))" for name in UNARY.split()]
 CASES += [f"g(ops.{name}, f(4, low=-4, high=4))" for name in ACTIVATIONS.split()]

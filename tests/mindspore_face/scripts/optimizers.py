@@ -2,6 +2,7 @@
 
 import mindspore as ms
 from mindspore import amp, nn
+from mindspore.experimental import optim
 from networks import with_drawn_weights
 from reporting import floats, raised, report  # noqa: F401
 
@@ -58,6 +59,32 @@ def trained(kind, *args, bad_steps=()):
     return outputs, state(step)
 
 
+def resumed(kind, **options):
+    """The weights after two steps, and two more by a new optimizer with the first one's state."""
+    saved = None
+    for _ in range(2):
+        network = with_drawn_weights(nn.Dense(2, 1))
+        optimizer = kind(network.trainable_params(), lr=0.1, **options)
+        step = nn.TrainOneStepCell(nn.WithLossCell(network, nn.MSELoss()), optimizer)
+        if saved:
+            ms.load_param_into_net(step, saved)
+        for _ in range(2):
+            step(floats(3, 2), floats(3, 1))
+        saved = step.parameters_dict()
+    return state(network)
+
+
+def scheduled(name, *args):
+    optimizer = optim.SGD([ms.Parameter(floats(1))], lr=0.1)
+    schedule = getattr(optim.lr_scheduler, name)(optimizer, *args)
+    rate = optimizer.param_groups[0]["lr"]
+    found = []
+    for _ in range(3):
+        schedule.step()
+        found.append((rate.item(), schedule.get_last_lr()[0].item()))
+    return found
+
+
 def scales(scaler, flags):
     found = []
     for flag in flags:
@@ -108,6 +135,15 @@ stepped(nn.RMSProp)
 stepped(nn.RMSProp, momentum=0.5, epsilon=0.1, centered=True)
 stepped(nn.Adagrad, learning_rate=0.1)
 stepped(nn.Adadelta, epsilon=0.1)
+stepped(nn.AdaFactor)
+stepped(nn.AdaFactor, warmup_init=True, scale_parameter=False, clip_threshold=0.5)
+stepped(nn.AdaFactor, 0.1, weight_decay=0.2, relative_step=False)
+stepped(nn.AdaFactor, beta1=0.0)[0]["weight"]
+stepped(nn.AdaFactor, 0.1, relative_step=False, scale_parameter=False, loss_scale=4.0)
+raised(stepped, nn.AdaFactor, 0.1)
+resumed(optim.Adam), resumed(optim.AdamW, amsgrad=True), resumed(optim.RMSprop, momentum=0.5)
+resumed(optim.SGD, momentum=0.9), resumed(optim.SGD, momentum=0.9, dampening=0.5)
+scheduled("StepLR", 2, 0.5), scheduled("CosineAnnealingLR", 4), scheduled("LinearLR")
 stepped(Descent)
 raised(nn.SGD, []), raised(nn.SGD, [floats(1)]), raised(stepped, nn.SGD, -1.0)
 raised(stepped, nn.SGD, groups=lambda a, b: [{"params": [a], "rate": 1}])

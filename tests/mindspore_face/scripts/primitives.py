@@ -62,6 +62,11 @@ g(lambda x: P.SoftmaxCrossEntropyWithLogits()(x, Tensor([[0.0, 1], [1, 0]])), f(
 P.SparseSoftmaxCrossEntropyWithLogits()(f(2, 3), i(2, high=3)), P.SigmoidCrossEntropyWithLogits()(f(2), positive(2))
 P.BinaryCrossEntropy()(positive(2), positive(2), None), P.SmoothL1Loss()(f(2), f(2))
 P.ReLU().add_prim_attr("primitive_target", "CPU")(f(2)), P.ReLU().name, P.ReduceSum(True).keep_dims
+P.MirrorPad()(f(2, 3), Tensor([[1, 0], [0, 1]])), P.Multinomial()(Tensor([[0.0, 1e9]]), 2)
+P.BCEWithLogitsLoss()(f(2), positive(2), positive(2), positive(2)), P.KLDivLoss("sum")(f(2), positive(2))
+P.NLLLoss()(f(3, 5), i(3), positive(5)), P.Addcmul()(f(2), f(2), f(2), f(1)), P.UnsortedSegmentMax()(f(3), Tensor([0, 1, 0]), 2)
+after(P.ApplyGradientDescent(), 0.1, f(3, 2)), after(P.ApplyMomentum(), Parameter(f(3, 2)), 0.1, f(3, 2), 0.9)
+F.bucketize(f(2, 3), [-1, 0])
 F.cast(f(2), ms.float16), F.shape(f(2)), F.depend(1, 2), F.tensor_mul(f(2), 2), F.fill(ms.float32, (1,), 2)
 C.GradOperation()(F.square)(f(2)), C.clip_by_value(f(2), 0.0, 1.0), P.StopGradient()(f(1)), P.Depend()(1, 2)
 """

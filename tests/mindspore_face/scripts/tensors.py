@@ -119,6 +119,7 @@ raised(ParameterTuple, [Parameter(floats(1), "w"), Parameter(floats(1), "w")])
 ms.get_context("device_target"), ms.get_context("device_id"), chosen(mode=ms.PYNATIVE_MODE)
 raised(ms.set_context, mode=2), raised(ms.set_context, device_target="TPU")
 raised(ms.set_context, nothing=1), raised(ms.get_context, "nothing"), raised(ms.set_seed, -1)
+ints(5).mean(), ints(2, 3).mean(1), floats(2, 3).std(dim=1)
 ms.set_seed(3), ms.get_seed(), np.random.rand()
 """
 

@@ -61,6 +61,10 @@ __getattr__ = _lazy.importer(
             *("Model", "*Callback", "RunContext", "CheckpointConfig", "ModelCheckpoint"),
             *("*Monitor", "History", "EarlyStopping", "LearningRateScheduler", "ReduceLROnPlateau"),
         ],
+        "train.metrics": [
+            *("Metric", "*Accuracy", "Loss", "MAE", "MSE", "Precision", "Recall", "F1", "Fbeta"),
+            *("get_metric_fn", "rearrange_inputs", "Perplexity", "ConfusionMatrix", "ROC", "auc"),
+        ],
         "train.dataset_helper": ["DatasetHelper", "connect_network_with_dataset", "data_sink"],
         "train.train_thor": ["ConvertModelUtils"],
         "profiler": ["Profiler"],

@@ -78,7 +78,9 @@ def convolve_transposed(
     stride: Ints,
     dilation: Ints,
     group: int,
+    extra: Ints = (),
 ) -> Any:
+    """`extra` is how much less is cropped from the end of each dim."""
     rank = len(stride)
     _check_rank(x, rank, "transposed convolution")
     crops = _paired(padding)
@@ -87,12 +89,25 @@ def convolve_transposed(
         overlaps = [reach - step for reach, step in zip(reaches, stride, strict=True)]
         # A kernel that is shorter than its stride leaves the last stride to be filled up.
         crops = [(0, n) if n < 0 else _halves(n * (pad_mode == "same")) for n in overlaps]
+    if extra:
+        crops = [(before, after - n) for (before, after), n in zip(crops, extra, strict=True)]
     function = (trivet.conv_transpose1d, trivet.conv_transpose2d, trivet.conv_transpose3d)[rank - 1]
     if all(before == after for before, after in crops):
         return function(x, weight, bias, stride, [crop for crop, _ in crops], 0, group, dilation)
     full = function(x, weight, None, stride, 0, 0, group, dilation)
     result = pad_sides(full, [(-before, -after) for before, after in crops])
     return result if bias is None else result + trivet.reshape(bias, (-1, *[1] * rank))
+
+
+def patches(x: Any, kernel: Ints, stride: Ints, dilation: Ints, pad_mode: str) -> Any:
+    """An image whose channels are each window's pixels, one after another."""
+    _check_rank(x, 2, "Unfold")
+    reaches = _reaches(kernel, dilation)
+    if pad_mode == "same":
+        x = pad_sides(x, _same_sides(x.shape[2:], reaches, stride))
+    rows = (x.shape[2] - reaches[0]) // stride[0] + 1
+    columns = _C.nn.unfold(x, kernel, dilation, 0, stride)
+    return _C.channel_shuffle(trivet.unflatten(columns, 2, (rows, -1)), x.shape[1])
 
 
 def pool(kind: str, x: Any, kernel: Ints, stride: Ints, pad_mode: str) -> Any:

@@ -48,10 +48,14 @@ def _extremum(name: str) -> Callable[..., Any]:
     return method
 
 
-def _spread(name: str) -> Callable[..., Any]:
+def _spread(name: str, newer_correction: int) -> Callable[..., Any]:
+    """`newer_correction` is the default of the form that has `dim` or `keepdim`."""
+
     def method(
         self: Any, axis: Any = None, ddof: int = 0, keepdims: bool = False, **kw: Any
     ) -> Any:
+        if "dim" in kw or "keepdim" in kw:
+            ddof = newer_correction
         return getattr(_C, name)(
             self, **{"dim": axis, "correction": ddof, "keepdim": keepdims} | kw
         )
@@ -173,10 +177,17 @@ class Methods(_Base):
     # Reductions
 
     max, min = _extremum("max"), _extremum("min")
-    std, var = _spread("std"), _spread("var")
-    mean, prod = _two_forms("mean", "axis", "keep_dims"), _two_forms("prod", "axis", "keep_dims")
+    std, var = _spread("std", newer_correction=0), _spread("var", newer_correction=1)
+    _mean, prod = _two_forms("mean", "axis", "keep_dims"), _two_forms("prod", "axis", "keep_dims")
     all, any = _two_forms("all", "axis", "keep_dims"), _two_forms("any", "axis", "keep_dims")
     argmin = _two_forms("argmin", "axis", "keepdims")
+
+    def mean(self, *args: Any, **kwargs: Any) -> Any:
+        if self.is_floating_point() or self.is_complex() or "dtype" in kwargs:
+            return self._mean(*args, **kwargs)
+        if self.dtype == _C.bool:
+            raise RuntimeError("mean: the dtype must be a number's, got Bool; use astype first")
+        return self.double()._mean(*args, **kwargs).to(self.dtype)
 
     def sum(self, *args: Any, initial: Any = None, **kwargs: Any) -> Any:
         if len(args) > 1 and not isinstance(args[1], bool):

@@ -44,7 +44,10 @@ __getattr__ = _lazy.importer(
             "Fbeta",
             "Perplexity",
             "ConfusionMatrix",
+            "ROC",
+            "auc",
             "get_metric_fn",
+            "rearrange_inputs",
         ],
     },
 )

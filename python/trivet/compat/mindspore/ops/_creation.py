@@ -7,6 +7,7 @@ from typing import Any
 import trivet
 from trivet import _C
 
+from ..common.seed import _stream_of
 from ..common.tensor import Tensor, adopt
 from . import _support
 
@@ -76,36 +77,25 @@ def sequence_mask(lengths: Any, maxlen: int | None = None) -> Any:
 
 # Random tensors. With a `seed` of its own, a call leaves the global generator alone.
 
-_generators: dict[Any, _C.Generator] = {}
-
-
-def _generator(seed: Any) -> _C.Generator | None:
-    """Calls with one seed continue one stream, so that a loop does not repeat its draws."""
-    if seed is None or seed <= 0:
-        return None
-    if seed not in _generators:
-        _generators[seed] = _C.Generator().manual_seed(seed)
-    return _generators[seed]
-
 
 def rand(*size: Any, dtype: Any = None, seed: int | None = None) -> Any:
-    return adopt(_C.rand(*(size or [()]), dtype=dtype, generator=_generator(seed)))
+    return adopt(_C.rand(*(size or [()]), dtype=dtype, generator=_stream_of(seed)))
 
 
 def randn(*size: Any, dtype: Any = None, seed: int | None = None) -> Any:
-    return adopt(_C.randn(*(size or [()]), dtype=dtype, generator=_generator(seed)))
+    return adopt(_C.randn(*(size or [()]), dtype=dtype, generator=_stream_of(seed)))
 
 
 def rand_like(input: Any, seed: int | None = None, *, dtype: Any = None) -> Any:
-    return _C.rand_like(input, dtype=dtype, generator=_generator(seed))
+    return _C.rand_like(input, dtype=dtype, generator=_stream_of(seed))
 
 
 def randn_like(input: Any, seed: int | None = None, *, dtype: Any = None) -> Any:
-    return _C.randn_like(input, dtype=dtype, generator=_generator(seed))
+    return _C.randn_like(input, dtype=dtype, generator=_stream_of(seed))
 
 
 def randint(low: int, high: int, size: Any, seed: int | None = None, *, dtype: Any = None) -> Any:
-    return adopt(_C.randint(low, high, size, dtype=dtype, generator=_generator(seed)))
+    return adopt(_C.randint(low, high, size, dtype=dtype, generator=_stream_of(seed)))
 
 
 def randint_like(
@@ -115,7 +105,7 @@ def randint_like(
 
 
 def randperm(n: Any, seed: int = 0, offset: int = 0, dtype: Any = _C.int64) -> Any:
-    return adopt(_C.randperm(_support.number(n), dtype=dtype, generator=_generator(seed)))
+    return adopt(_C.randperm(_support.number(n), dtype=dtype, generator=_stream_of(seed)))
 
 
 def standard_normal(shape: Any, seed: int | None = None) -> Any:
@@ -148,7 +138,11 @@ def bernoulli(input: Any, p: Any = 0.5, seed: int | None = None) -> Any:
 def multinomial(
     input: Any, num_samples: int, replacement: bool = True, seed: int | None = None
 ) -> Any:
-    return _C.multinomial(input, num_samples, replacement, generator=_generator(seed)).int()
+    return _C.multinomial(input, num_samples, replacement, generator=_stream_of(seed)).int()
+
+
+def random_categorical(logits: Any, num_sample: int, seed: int = 0, dtype: Any = _C.int64) -> Any:
+    return multinomial(_C.softmax(logits, -1), num_sample, seed=seed).to(dtype)
 
 
 def shuffle(x: Any, seed: int | None = None) -> Any:

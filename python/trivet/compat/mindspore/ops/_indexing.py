@@ -129,6 +129,23 @@ def unsorted_segment_sum(input_x: Any, segment_ids: Any, num_segments: Any) -> A
     return _C.index_put(sums, [ids], input_x, True)[:count]
 
 
+def _segment_extremes(kind: str, neutral: str) -> _support.Function:
+    def function(x: Any, segment_ids: Any, num_segments: Any) -> Any:
+        """An empty segment has the dtype's limit. Rows with a negative id are left out."""
+        count = _support.number(num_segments)
+        limits = (trivet.finfo if x.is_floating_point() else trivet.iinfo)(x.dtype)
+        start = x.new_full((count + 1, *x.shape[1:]), getattr(limits, neutral))
+        ids = _C.where(segment_ids < 0, count, segment_ids.long())
+        places = _C.reshape(ids, (-1, *[1] * (x.ndim - 1))).expand_as(x)
+        return _C.scatter_reduce(start, 0, places, x, kind)[:count]
+
+    return function
+
+
+unsorted_segment_max = _segment_extremes("amax", neutral="min")
+unsorted_segment_min = _segment_extremes("amin", neutral="max")
+
+
 # These change their first argument, outside the tape, and return it.
 
 

@@ -18,15 +18,17 @@ globals().update(
         glu grid_sample group_norm hardshrink hardsigmoid hardswish hardtanh hinge_embedding_loss
         huber_loss l1_loss layer_norm logsigmoid lp_pool1d lp_pool2d margin_ranking_loss
         max_unpool2d mish mse_loss multi_margin_loss pixel_shuffle pixel_unshuffle prelu relu6 selu
-        silu softplus softshrink softsign tanhshrink threshold triplet_margin_loss unfold""",
+        silu softplus softshrink softsign tanhshrink threshold triplet_margin_loss unfold
+        conv_transpose2d gaussian_nll_loss multilabel_soft_margin_loss pdist soft_margin_loss""",
     ),
     **_support.borrowed(
         _functional,
         """adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d adaptive_max_pool1d
-        adaptive_max_pool2d adaptive_max_pool3d dropout1d dropout2d dropout3d interpolate relu""",
+        adaptive_max_pool2d adaptive_max_pool3d dropout1d dropout2d dropout3d interpolate
+        max_pool3d relu""",
     ),
 )
-dense = _C.nn.linear
+dense, upsample = _C.nn.linear, _functional.interpolate
 
 
 def fast_gelu(x: Any) -> Any:
@@ -152,9 +154,28 @@ def cross_entropy(
 
 
 def nll_loss(
-    inputs: Any, target: Any, weight: Any = None, ignore_index: int = -100, reduction: str = "mean"
+    inputs: Any,
+    target: Any,
+    weight: Any = None,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
 ) -> Any:
-    return _C.nn.nll_loss(inputs, target.long(), weight, ignore_index, reduction)
+    target = target.long()
+    loss = _C.nn.nll_loss(inputs, target, weight, ignore_index, reduction)
+    if not label_smoothing:
+        return loss
+
+    def picked(scores: Any, weight: Any, reduction: str) -> Any:
+        return _C.nn.nll_loss(scores.expand_as(inputs), target, weight, ignore_index, reduction)
+
+    # Even labels lose the mean over the classes, wherever the target is not ignored.
+    weighted = inputs if weight is None else inputs * weight.view(-1, *[1] * (inputs.ndim - 2))
+    means = _C.mean(weighted, min(inputs.ndim - 1, 1), True)
+    even = picked(means, None, "none" if reduction == "none" else "sum")
+    if reduction == "mean":
+        even = even / picked(_C.full_like(means, -1), weight, "sum")
+    return _C.lerp(loss, even, label_smoothing)
 
 
 def smooth_l1_loss(input: Any, target: Any, beta: float = 1.0, reduction: str = "none") -> Any:
@@ -164,7 +185,16 @@ def smooth_l1_loss(input: Any, target: Any, beta: float = 1.0, reduction: str = 
 def binary_cross_entropy(
     logits: Any, labels: Any, weight: Any = None, reduction: str = "mean"
 ) -> Any:
-    return _C.nn.binary_cross_entropy(logits, labels, weight, reduction)
+    """A probability of 0 counts as 1e-12, where PyTorch's counts as exp(-100)."""
+    _checks.one_of(reduction, "reduction", ("mean", "sum", "none"))
+    if logits.shape != labels.shape:
+        raise ValueError(f"the labels must have the shape {logits.shape}, got {labels.shape}")
+    chances = logits.to(_C.promote_types(logits.dtype, _C.float32))
+    losses = -labels * _C.log(chances + 1e-12) - (1 - labels) * _C.log(1 - chances + 1e-12)
+    losses = losses if weight is None else losses * weight
+    if reduction != "none":
+        losses = _C.mean(losses) if reduction == "mean" else _C.sum(losses)
+    return losses.to(logits.dtype)
 
 
 def binary_cross_entropy_with_logits(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import trivet
 from trivet import _C
 
 from . import _support
@@ -112,6 +113,15 @@ def _extremes_with_indices(reduce: _support.Function) -> _support.Function:
 amax, amin = _extreme_values(_C.amax, _C.maximum), _extreme_values(_C.amin, _C.minimum)
 max, min = _extremes_with_indices(_C.max), _extremes_with_indices(_C.min)
 reduce_mean, reduce_prod, reduce_max, reduce_min = mean, prod, amax, amin
+
+
+def aminmax(input: Any, *, axis: int | None = 0, keepdims: bool = False) -> Any:
+    return amin(input, axis, keepdims), amax(input, axis, keepdims)
+
+
+def bucketize(input: Any, boundaries: Any, *, right: bool = False) -> Any:
+    edges = trivet.as_tensor(boundaries, device=input.device)
+    return _C.bucketize(input, edges, right=right).int()
 
 
 def argmin(input: Any, axis: int | None = None, keepdims: bool = False) -> Any:

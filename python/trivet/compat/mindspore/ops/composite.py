@@ -110,7 +110,8 @@ def clip_by_global_norm(x: Any, clip_norm: float = 1.0, use_norm: None = None) -
         raise ValueError("clip_by_global_norm: use_norm must be None")
     if not clip_norm > 0:
         raise ValueError(f"clip_by_global_norm: clip_norm must be positive, got {clip_norm}")
-    return tuple(_scaled(x, clip_norm / _joint_norm(x, 2).clamp(min=clip_norm)))
+    clipped = _scaled(x, clip_norm / _joint_norm(x, 2).clamp(min=clip_norm))
+    return tuple(clipped) if isinstance(clipped, list) else clipped
 
 
 def clip_by_norm(

@@ -14,7 +14,7 @@ __getattr__ = _lazy.importer(
         ],
         "metrics": [
             *("Metric", "*Accuracy", "Loss", "MAE", "MSE", "Precision", "Recall", "F1", "Fbeta"),
-            *("get_metric_fn", "rearrange_inputs", "Perplexity", "ConfusionMatrix"),
+            *("get_metric_fn", "rearrange_inputs", "Perplexity", "ConfusionMatrix", "ROC", "auc"),
         ],
         "loss_scale_manager": ["*LossScaleManager"],
         "amp": ["build_train_network"],

@@ -13,8 +13,17 @@ _LEVELS = ("O0", "O1", "O2", "O3", "auto")
 
 
 def get_white_list() -> list[type]:
-    convolutions = [nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.Conv1dTranspose, nn.Conv2dTranspose]
-    return [*convolutions, nn.Dense, nn.LSTMCell, nn.RNNCell, nn.GRUCell]
+    transposed = [nn.Conv1dTranspose, nn.Conv2dTranspose, nn.Conv3dTranspose]
+    return [
+        nn.Conv1d,
+        nn.Conv2d,
+        nn.Conv3d,
+        *transposed,
+        nn.Dense,
+        nn.LSTMCell,
+        nn.RNNCell,
+        nn.GRUCell,
+    ]
 
 
 def get_black_list() -> list[type]:

@@ -228,6 +228,50 @@ class ConfusionMatrix(_Ratio):
         return counts / np.maximum(counts.sum(self._summed_axes[self.normalize], keepdims=True), 1)
 
 
+class ROC(Metric):
+    """The false and the true positive rate at each threshold: a curve for each class, or one."""
+
+    def __init__(self, class_num: int | None = None, pos_label: int | None = None) -> None:
+        self.class_num, self.pos_label = class_num, pos_label
+        self.clear()
+
+    def clear(self) -> None:
+        self._batches: list[list[np.ndarray]] = []
+
+    @rearrange_inputs
+    def update(self, scores: Any, labels: Any) -> None:
+        self._batches.append([self._convert_data(x).copy() for x in (scores, labels)])
+
+    def eval(self) -> tuple[Any, ...]:
+        if not self._batches:
+            raise RuntimeError("ROC has seen no samples: call update first")
+        scores, labels = map(np.concatenate, zip(*self._batches, strict=True))
+        if scores.ndim == labels.ndim:
+            positive = 1 if self.pos_label is None else self.pos_label
+            return _curve(scores.ravel(), labels.ravel() == positive)
+        by_class = enumerate(np.moveaxis(scores, 1, 0))
+        curves = [_curve(own.ravel(), labels.ravel() == label) for label, own in by_class]
+        return tuple(map(list, zip(*curves, strict=True)))
+
+
+def _curve(scores: np.ndarray, is_positive: np.ndarray) -> tuple[Any, ...]:
+    if is_positive.all() or not is_positive.any():
+        raise ValueError("ROC: each class needs both positive and negative samples")
+    thresholds = np.unique(scores)[::-1]
+    thresholds = np.concatenate([thresholds[:1] + 1, thresholds])
+    groups = np.sort(scores[~is_positive]), np.sort(scores[is_positive])
+    return *(1 - np.searchsorted(each, thresholds) / len(each) for each in groups), thresholds
+
+
+def auc(x: Any, y: Any, reorder: bool = False) -> Any:
+    """The area under the straight lines between the points."""
+    order = np.lexsort((y, x)) if reorder else slice(None)
+    steps, y = np.diff(np.asarray(x)[order]), np.asarray(y)[order]
+    if (steps < 0).any() and (steps > 0).any():
+        raise ValueError("auc: x must rise or fall throughout, unless reorder=True")
+    return np.sum(np.abs(steps) * (y[1:] + y[:-1]) / 2)
+
+
 _BY_NAME: dict[str, type[Metric]] = {
     "acc": Accuracy,
     "accuracy": Accuracy,

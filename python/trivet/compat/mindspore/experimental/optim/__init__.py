@@ -1,4 +1,4 @@
-"""PyTorch's optimizers, which are called with the gradients."""
+"""PyTorch's optimizers as cells, which are called with the gradients."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 from trivet import _lazy, optim
 
-from ... import _stepping
+from ._cells import OptimizerCell, SGDCell
 
 _own_submodule = _lazy.importer(__name__, {})
 
@@ -15,9 +15,5 @@ def __getattr__(name: str) -> Any:
     original = getattr(optim, name, None)
     if not (isinstance(original, type) and issubclass(original, optim.Optimizer)):
         return _own_submodule(name)
-    members = {
-        "__module__": __name__,
-        "__call__": _stepping.step_with,
-        "parameters": property(_stepping.parameters_of),
-    }
-    return globals().setdefault(name, type(name, (original,), members))
+    bases = SGDCell if original is optim.SGD else OptimizerCell, original
+    return globals().setdefault(name, type(name, bases, {"__module__": __name__}))

@@ -10,7 +10,7 @@ from trivet import _lazy
 
 from ...common.parameter import Parameter
 from ...common.tensor import map_tensors, through_plain_tensors
-from ...nn import Cell
+from ...nn import Cell, Linear  # noqa: F401  (it takes initializers)
 
 _own_submodule = _lazy.importer(__name__, {})
 

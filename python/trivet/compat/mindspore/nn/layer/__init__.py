@@ -44,15 +44,19 @@ from .basic import (
     Dropout3d,
     Flatten,
     Identity,
+    L1Regularizer,
+    Linear,
     OneHot,
     PixelShuffle,
     PixelUnshuffle,
+    TimeDistributed,
     Unflatten,
+    Unfold,
     Upsample,
 )
 from .combined import Conv2dBnAct, DenseBnAct
 from .container import CellDict, CellList, SequentialCell
-from .conv import Conv1d, Conv1dTranspose, Conv2d, Conv2dTranspose, Conv3d
+from .conv import Conv1d, Conv1dTranspose, Conv2d, Conv2dTranspose, Conv3d, Conv3dTranspose
 from .embedding import Embedding
 from .normalization import (
     LRN,

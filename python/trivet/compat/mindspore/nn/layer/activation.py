@@ -16,10 +16,6 @@ from ._support import Function, new_parameter
 F = _C.nn
 
 
-def _fast_gelu(x: Any) -> Any:
-    return x * trivet.sigmoid(1.702 * x)
-
-
 class ReLU(Function):
     def __init__(self) -> None:
         super().__init__(F.relu)
@@ -82,7 +78,7 @@ class HSigmoid(Function):
 
 class FastGelu(Function):
     def __init__(self) -> None:
-        super().__init__(_fast_gelu)
+        super().__init__(ops.fast_gelu)
 
 
 class ELU(Function):

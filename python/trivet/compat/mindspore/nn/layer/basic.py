@@ -7,8 +7,8 @@ from typing import Any
 import trivet
 from trivet import _C
 
-from ... import _checks
-from ...common.dtype import float32, int64
+from ... import _checks, _windows, ops
+from ...common.dtype import float32
 from ..cell import Cell
 from ._support import Function, new_parameter, or_default
 from .activation import get_activation
@@ -45,6 +45,22 @@ class Dense(Cell):
         text = f"input_channels={self.in_channels}, output_channels={self.out_channels}"
         text += ", has_bias=True" if self.has_bias else ""
         return text if self.activation is None else f"{text}, activation={self.activation}"
+
+
+class Linear(Dense):
+    """`Dense` with PyTorch's arguments."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        weight_init: Any = None,
+        bias_init: Any = None,
+        dtype: Any = None,
+    ) -> None:
+        super().__init__(in_features, out_features, weight_init, bias_init, bias, dtype=dtype)
+        self.in_features, self.out_features = in_features, out_features
 
 
 class BiDense(Cell):
@@ -182,11 +198,8 @@ class OneHot(Cell):
         self.on_value, self.off_value = on_value, off_value
 
     def construct(self, indices: Any) -> Any:
-        classes = trivet.arange(self.depth, device=indices.device)
-        is_on = trivet.movedim(
-            trivet.eq(trivet.unsqueeze(indices.to(int64), -1), classes), -1, self.axis
-        )
-        return trivet.where(is_on, self.on_value, self.off_value).to(self.dtype)
+        rows = ops.one_hot(indices, self.depth, self.on_value, self.off_value, self.axis)
+        return rows.to(self.dtype)
 
 
 class ClipByNorm(Cell):
@@ -197,3 +210,44 @@ class ClipByNorm(Cell):
     def construct(self, x: Any, clip_norm: Any) -> Any:
         norm = trivet.sqrt(trivet.sum(x * x, () if self.axis is None else self.axis, True))
         return x * clip_norm / trivet.clamp(norm, min=clip_norm)
+
+
+class L1Regularizer(Cell):
+    def __init__(self, scale: float) -> None:
+        super().__init__()
+        self.scale = _checks.positive(scale, "L1Regularizer: scale")
+
+    def construct(self, weights: Any) -> Any:
+        return self.scale * trivet.sum(trivet.abs(weights))
+
+
+class Unfold(Cell):
+    """Each setting is (1, rows, columns, 1). The channels of a patch's first pixel come first."""
+
+    def __init__(self, ksizes: Any, strides: Any, rates: Any, padding: str = "valid") -> None:
+        super().__init__()
+        named = {"ksizes": ksizes, "strides": strides, "rates": rates}
+        self._window = [_checks.wholes(x, f"Unfold: {name}", 4)[1:3] for name, x in named.items()]
+        self.padding = _checks.one_of(padding.lower(), "Unfold: padding", ("same", "valid"))
+
+    def construct(self, input_x: Any) -> Any:
+        kernel, stride, dilation = self._window
+        return _windows.patches(input_x, kernel, stride, dilation, self.padding)
+
+
+class TimeDistributed(Cell):
+    """Applies `layer` to each slice along `time_axis`, or to all as part of `reshape_with_axis`."""
+
+    def __init__(self, layer: Any, time_axis: int, reshape_with_axis: int | None = None) -> None:
+        super().__init__()
+        self.layer, self.time_axis, self.reshape_with_axis = layer, time_axis, reshape_with_axis
+
+    def construct(self, inputs: Any) -> Any:
+        time = range(inputs.ndim)[self.time_axis]
+        slices = trivet.unbind(inputs, time)
+        if self.reshape_with_axis is None:
+            return trivet.stack([self.layer(each) for each in slices], time)
+        batch = range(inputs.ndim)[self.reshape_with_axis]
+        batch -= batch > time
+        outputs = self.layer(trivet.cat(slices, batch))
+        return trivet.stack(trivet.chunk(outputs, len(slices), batch), time)

@@ -61,6 +61,12 @@ class _Conv(Cell):
         self.weight = new_parameter(self.weight_init, shape, dtype)
         self.bias = new_parameter(self.bias_init, out_channels, dtype) if has_bias else None
 
+    def _checked_output_padding(self, given: Any) -> tuple[int, ...]:
+        sizes = _checks.wholes(given, "output_padding", self._rank, least=0)
+        if any(sizes) and self.pad_mode != "pad":
+            raise ValueError(f"output_padding needs pad_mode='pad', got {self.pad_mode!r}")
+        return sizes
+
     def construct(self, x: Any) -> Any:
         function = _windows.convolve_transposed if self._is_transposed else _windows.convolve
         settings = (self.pad_mode, self._sides, self.stride, self.dilation, self.group)
@@ -135,11 +141,36 @@ class Conv2dTranspose(_Conv):
     ) -> None:
         window = (kernel_size, stride, pad_mode, padding)
         super().__init__(in_channels, out_channels, *window, *args, **kwargs)
-        self.output_padding = _checks.wholes(output_padding, "output_padding", 2, least=0)
-        if any(self.output_padding) and self.pad_mode != "pad":
-            raise ValueError(f"output_padding needs pad_mode='pad', got {pad_mode!r}")
+        self.output_padding = self._checked_output_padding(output_padding)
 
     def construct(self, x: Any) -> Any:
         result = super().construct(x)
         sides = [(0, extra) for extra in self.output_padding]
         return _windows.pad_sides(result, sides) if any(self.output_padding) else result
+
+
+class Conv3dTranspose(_Conv):
+    _rank, _is_transposed = 3, True
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Any,
+        stride: Any = 1,
+        pad_mode: str = "same",
+        padding: Any = 0,
+        dilation: Any = 1,
+        group: int = 1,
+        output_padding: Any = 0,
+        *args: Any,
+        **kwargs: Any,
+    ) -> None:
+        window = (kernel_size, stride, pad_mode, padding, dilation, group)
+        super().__init__(in_channels, out_channels, *window, *args, **kwargs)
+        self.output_padding = self._checked_output_padding(output_padding)
+
+    def construct(self, x: Any) -> Any:
+        settings = (self.pad_mode, self._sides, self.stride, self.dilation, self.group)
+        extra = self.output_padding
+        return _windows.convolve_transposed(x, self.weight, self.bias, *settings, extra=extra)

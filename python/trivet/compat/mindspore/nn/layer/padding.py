@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-import trivet
 from trivet import _C
 
-from ... import _checks
+from ... import _checks, ops
 from ..._windows import pad_sides
 from ..cell import Cell
 from ._support import Function
@@ -26,13 +25,7 @@ class Pad(Cell):
             raise ValueError(f"Pad: the input must have {len(self.paddings)} dims, got {x.shape}")
         if self.mode == "CONSTANT":
             return pad_sides(x, [(before, after) for before, after in self.paddings])
-        edge = int(self.mode == "REFLECT")
-        for dim, (before, after) in enumerate(self.paddings):
-            if before or after:
-                head = trivet.narrow(x, dim, edge, before)
-                tail = trivet.narrow(x, dim, x.shape[dim] - edge - after, after)
-                x = trivet.cat([trivet.flip(head, [dim]), x, trivet.flip(tail, [dim])], dim)
-        return x
+        return ops.MirrorPad(self.mode)(x, self.paddings)
 
 
 class _PadNd(Function):

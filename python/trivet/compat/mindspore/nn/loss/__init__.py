@@ -9,6 +9,7 @@ from .loss import (
     CrossEntropyLoss,
     CTCLoss,
     DiceLoss,
+    FocalLoss,
     GaussianNLLLoss,
     HingeEmbeddingLoss,
     HuberLoss,
@@ -18,6 +19,7 @@ from .loss import (
     MAELoss,
     MarginRankingLoss,
     MSELoss,
+    MultiClassDiceLoss,
     MultiLabelSoftMarginLoss,
     MultiMarginLoss,
     NLLLoss,
@@ -26,6 +28,7 @@ from .loss import (
     SmoothL1Loss,
     SoftMarginLoss,
     SoftmaxCrossEntropyWithLogits,
+    TripletMarginLoss,
 )
 
 # Without this, `nn.loss` would become the file of that name.

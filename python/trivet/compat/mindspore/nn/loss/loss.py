@@ -8,9 +8,10 @@ import trivet
 from trivet import _C
 from trivet.nn import functional
 
-from ... import _checks
+from ... import _checks, ops
 from ...common.dtype import float32, int64
 from ..cell import Cell
+from ..layer.activation import get_activation
 
 F = _C.nn
 
@@ -127,7 +128,7 @@ class BCELoss(LossBase):
         self.weight = weight
 
     def construct(self, logits: Any, labels: Any) -> Any:
-        return F.binary_cross_entropy(logits, labels, self.weight, self.reduction)
+        return ops.binary_cross_entropy(logits, labels, self.weight, self.reduction)
 
 
 class BCEWithLogitsLoss(LossBase):
@@ -224,6 +225,74 @@ class DiceLoss(LossBase):
     def construct(self, logits: Any, label: Any) -> Any:
         squares = trivet.sum(logits * logits + label * label)
         return 1 - 2 * trivet.sum(logits * label) / (squares + self.smooth)
+
+
+class MultiClassDiceLoss(LossBase):
+    """The mean over the classes of `DiceLoss`. `ignore_indiex` is MindSpore's spelling."""
+
+    def __init__(
+        self, weights: Any = None, ignore_indiex: int | None = None, activation: Any = "softmax"
+    ) -> None:
+        super().__init__()
+        self.binarydiceloss, self.weights, self.ignore_indiex = DiceLoss(), weights, ignore_indiex
+        self.activation = get_activation(activation) if isinstance(activation, str) else activation
+
+    def construct(self, logits: Any, label: Any) -> Any:
+        if logits.shape != label.shape:
+            raise ValueError(f"the labels must have the shape {logits.shape}, got {label.shape}")
+        scores = logits if self.activation is None else self.activation(logits)
+        classes = range(label.shape[1])
+        losses = (
+            self.binarydiceloss(scores[:, i], label[:, i])
+            * (1 if self.weights is None else self.weights[i])
+            for i in classes
+            if i != self.ignore_indiex
+        )
+        return sum(losses) / len(classes)
+
+
+class FocalLoss(LossBase):
+    """Labels have the logits' shape, or one class index along the second dim.
+
+    The positions of an image are averaged before `reduction` applies.
+    """
+
+    def __init__(self, weight: Any = None, gamma: float = 2.0, reduction: str = "mean") -> None:
+        super().__init__(reduction)
+        self.weight, self.gamma = weight, gamma
+
+    def construct(self, logits: Any, labels: Any) -> Any:
+        if labels.ndim != logits.ndim or labels.shape[1] not in (1, logits.shape[1]):
+            raise ValueError(
+                f"FocalLoss: labels of shape {labels.shape} do not fit logits of {logits.shape}"
+            )
+        logits, labels = (trivet.reshape(x, (*x.shape[:2], -1)) for x in (logits, labels))
+        logs = F.log_softmax(logits, 1)
+        losses = -((1 - trivet.exp(logs)) ** self.gamma) * logs
+        if self.weight is not None:
+            losses = losses * trivet.unsqueeze(self.weight, -1)
+        if labels.shape[1] == 1:
+            classes = labels.to(int64)
+            classes = trivet.where(classes < 0, classes + logits.shape[1], classes)
+            return self.get_loss(trivet.mean(trivet.gather(losses, 1, classes), (1, 2)))
+        return self.get_loss(trivet.mean(losses * labels, 2))
+
+
+class TripletMarginLoss(LossBase):
+    def __init__(
+        self,
+        p: int = 2,
+        swap: bool = False,
+        eps: float = 1e-6,
+        reduction: str = "mean",
+        margin: Any = 1.0,
+    ) -> None:
+        super().__init__(reduction)
+        self.p, self.swap, self.eps, self.margin = p, swap, eps, margin
+
+    def construct(self, x: Any, positive: Any, negative: Any, margin: Any = None) -> Any:
+        settings = (float(self.margin if margin is None else margin), self.p, self.eps, self.swap)
+        return ops.triplet_margin_loss(x, positive, negative, *settings, reduction=self.reduction)
 
 
 class CTCLoss(LossBase):

@@ -62,8 +62,6 @@ class Adam(FusedOptimizer):
 class AdamWeightDecay(FusedOptimizer):
     """Decays the weights directly, and corrects no bias."""
 
-    _centralizes = False
-
     def __init__(
         self,
         params: Any,
@@ -80,6 +78,9 @@ class AdamWeightDecay(FusedOptimizer):
 
     def _states(self) -> tuple[Any, ...]:
         return self.moments1, self.moments2
+
+    def _prepared(self, gradients: Any) -> tuple[Any, Any]:
+        return gradients, self.get_weight_decay()
 
     def _update(self, shared: tuple[Any, ...], *states: list[Any]) -> None:
         settings = (self.beta1, self.beta2, self.eps)

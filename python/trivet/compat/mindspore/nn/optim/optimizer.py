@@ -221,9 +221,7 @@ def _entry(setting: Any, index: int) -> Any:
 
 
 class FusedOptimizer(Optimizer):
-    """Runs one op for each set of parameters that share a rate and a decay."""
-
-    _centralizes = True
+    """Runs one update for each set of parameters that share a rate and a decay."""
 
     def _update(self, shared: tuple[Any, ...], *states: list[Any]) -> None:
         """`shared` is the ops' first arguments: parameters, gradients, rate, decay and unscale."""
@@ -236,12 +234,18 @@ class FusedOptimizer(Optimizer):
     def _begin_step(self) -> None:
         pass
 
+    def _prepared(self, gradients: Any) -> tuple[Any, Any]:
+        """The gradients, centralized where that is asked for, and the decays left to apply."""
+        if not any(self.grad_centralization_flags):
+            return gradients, self.get_weight_decay()
+        return self.gradients_centralization(self.decay_weight(gradients)), self._no_decay
+
     def construct(self, gradients: Any) -> tuple[bool, ...]:
         self._check_gradients(gradients)
-        rates, decays = self.get_lr(), self.get_weight_decay()
-        if self._centralizes and any(self.grad_centralization_flags):
-            gradients = self.gradients_centralization(self.decay_weight(gradients))
-            decays = self._no_decay
+        return self._step(*self._prepared(gradients), unscale=1 / self.loss_scale)
+
+    def _step(self, gradients: Any, decays: Any, unscale: float) -> tuple[bool, ...]:
+        rates = self.get_lr()
         lists = (self.parameters, gradients, *self._states())
         with trivet.no_grad():
             self._begin_step()
@@ -249,7 +253,7 @@ class FusedOptimizer(Optimizer):
                 first = indices[0]
                 decay = _entry(decays, first) if self.decay_flags[first] else self._no_decay
                 params, grads, *states = ([each[i] for i in indices if each] for each in lists)
-                shared = (params, grads, _entry(rates, first), decay, 1 / self.loss_scale)
+                shared = (params, grads, _entry(rates, first), decay, unscale)
                 self._update(shared, *states)
             trivet.Tensor.add_(self.global_step, 1)
         return (True,) * len(gradients)

@@ -2,7 +2,7 @@
 
 # ruff: noqa: F401
 
-from .cell_wrapper import TrainOneStepCell, WithEvalCell, WithLossCell
+from .cell_wrapper import ForwardValueAndGrad, TrainOneStepCell, WithEvalCell, WithLossCell
 from .grad_reducer import DistributedGradReducer
 from .loss_scale import (
     DynamicLossScaleUpdateCell,

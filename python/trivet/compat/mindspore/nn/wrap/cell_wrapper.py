@@ -40,6 +40,32 @@ class WithEvalCell(Cell):
         return self._loss_fn(outputs, label), outputs, label
 
 
+class ForwardValueAndGrad(Cell):
+    """Returns `network`'s outputs, and the gradients that `ops.GradOperation` would give."""
+
+    def __init__(
+        self,
+        network: Any,
+        weights: Any = None,
+        get_all: bool = False,
+        get_by_list: bool = False,
+        sens_param: bool = False,
+    ) -> None:
+        super().__init__(auto_prefix=False)
+        self.network, self.weights = network, weights
+        self.grad = ops.GradOperation(get_all, get_by_list, sens_param)
+
+    def construct(self, *inputs: Any) -> tuple[Any, Any]:
+        outputs = []
+
+        def forward(*args: Any) -> Any:
+            outputs.append(self.network(*args))
+            return outputs[0]
+
+        gradients = self.grad(forward, self.weights)(*inputs)
+        return ops.stop_gradient(outputs[0]), gradients
+
+
 class TrainOneStepCell(Cell):
     """Runs `network`, which returns the loss, and updates its weights.
 

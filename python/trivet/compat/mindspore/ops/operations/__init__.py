@@ -13,7 +13,8 @@ from .nn_ops import *
 
 # For each module, its functions as `Class` (the same name in lower case) or `Class=function`.
 _FUNCTIONS = {
-    _math: """Abs ACos Acosh Add AddN Asin Asinh Atan Atan2 Atanh BitwiseAnd=bitwise_and
+    _math: """Abs ACos Acosh Add Addcdiv Addcmul AddN
+        Asin Asinh Atan Atan2 Atanh BitwiseAnd=bitwise_and
         BitwiseOr=bitwise_or BitwiseXor=bitwise_xor Ceil Cos Cosh Div Equal Erf Erfc Erfinv Exp
         Expm1 Floor FloorDiv=floor_div FloorMod=floor_mod Greater GreaterEqual=ge Inv Invert
         IsFinite IsInf IsNan Lerp Less LessEqual=le Log Log1p LogicalAnd=logical_and
@@ -29,7 +30,8 @@ _FUNCTIONS = {
         ScatterAdd=scatter_add ScatterNd=scatter_nd ScatterNdAdd=scatter_nd_add
         ScatterNdUpdate=scatter_nd_update ScatterSub=scatter_sub ScatterUpdate=scatter_update Select
         Slice TensorScatterAdd=tensor_scatter_add TensorScatterSub=tensor_scatter_sub
-        TensorScatterUpdate=tensor_scatter_update UnsortedSegmentSum=unsorted_segment_sum""",
+        TensorScatterUpdate=tensor_scatter_update UnsortedSegmentSum=unsorted_segment_sum
+        UnsortedSegmentMax=unsorted_segment_max UnsortedSegmentMin=unsorted_segment_min""",
     _layers: """Dense FastGeLU=fast_gelu HSigmoid=hardsigmoid HSwish=hardswish Mish PReLU ReLU ReLU6
         SeLU SiLU Softplus Softsign""",
     _reductions: "Unique",

@@ -101,7 +101,7 @@ def Pad(x: Any, *, paddings: Any) -> Any:
 
 
 @_primitive
-def MirrorPad(x: Any, paddings: Any, *, mode: str = "CONSTANT") -> Any:
+def MirrorPad(x: Any, paddings: Any, *, mode: str = "REFLECT") -> Any:
     """REFLECT mirrors about the edge element, and SYMMETRIC repeats it."""
     edge = int(_checks.one_of(mode, "MirrorPad: mode", ("REFLECT", "SYMMETRIC")) == "REFLECT")
     for dim, (before, after) in enumerate(_support.numbers(paddings)):

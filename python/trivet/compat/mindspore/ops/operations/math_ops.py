@@ -112,5 +112,12 @@ def UniformReal(shape: Any, *, seed: int = 0, seed2: int = 0) -> Any:
 
 
 @_primitive
+def Multinomial(
+    x: Any, num_samples: Any, *, seed: int = 0, seed2: int = 0, dtype: Any = _C.int32
+) -> Any:
+    return _creation.multinomial(x, _support.number(num_samples), seed=seed or seed2).to(dtype)
+
+
+@_primitive
 def UniformInt(shape: Any, minval: Any, maxval: Any, *, seed: int = 0, seed2: int = 0) -> Any:
     return _creation.uniform(shape, minval, maxval, seed or seed2, _C.int32)

@@ -8,7 +8,7 @@ import trivet
 from trivet import _C
 
 from ... import _checks, _windows
-from .. import _layers, _support
+from .. import _indexing, _layers, _support
 from ..primitive import _primitive
 
 
@@ -206,3 +206,46 @@ def BinaryCrossEntropy(
 @_primitive
 def SmoothL1Loss(logits: Any, labels: Any, *, beta: float = 1.0, reduction: str = "none") -> Any:
     return _layers.smooth_l1_loss(logits, labels, beta, reduction)
+
+
+@_primitive
+def BCEWithLogitsLoss(
+    logits: Any, labels: Any, weight: Any = None, pos_weight: Any = None, *, reduction: str = "mean"
+) -> Any:
+    return _layers.binary_cross_entropy_with_logits(logits, labels, weight, pos_weight, reduction)
+
+
+@_primitive
+def KLDivLoss(logits: Any, labels: Any, *, reduction: str = "mean") -> Any:
+    return _layers.kl_div(logits, labels, reduction)
+
+
+@_primitive
+def NLLLoss(
+    logits: Any, labels: Any, weight: Any, *, reduction: str = "mean", ignore_index: int = -100
+) -> Any:
+    """The loss, and the sum of the labels' weights."""
+    settings = labels, weight, ignore_index
+    total_weight = _layers.nll_loss(_C.full_like(logits, -1), *settings, "sum")
+    return _layers.nll_loss(logits, *settings, reduction), total_weight
+
+
+@_primitive
+def ApplyGradientDescent(var: Any, alpha: Any, delta: Any) -> Any:
+    return _indexing.assign_sub(var, delta * alpha)
+
+
+@_primitive
+def ApplyMomentum(
+    variable: Any,
+    accumulation: Any,
+    learning_rate: Any,
+    gradient: Any,
+    momentum: Any,
+    *,
+    use_nesterov: bool = False,
+    use_locking: bool = False,
+) -> Any:
+    _indexing.assign(accumulation, accumulation * momentum + gradient)
+    direction = gradient + accumulation * momentum if use_nesterov else accumulation
+    return _indexing.assign_sub(variable, direction * learning_rate)

@@ -85,6 +85,10 @@ class EarlyStopping(_Patient):
         self.stopped_epoch = 0
         self._best_weights: list[tuple[Parameter, Any]] = []
 
+    def on_train_begin(self, run_context: RunContext) -> None:
+        super().on_train_begin(run_context)
+        self.stopped_epoch, self._best_weights = 0, []
+
     def _judge(self, run_context: RunContext, has_improved: bool) -> None:
         state = run_context.original_args()
         if has_improved and self.restore_best_weights:
