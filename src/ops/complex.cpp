@@ -123,13 +123,7 @@ TRIVET_OP(adjoint, "adjoint(Tensor input) -> Tensor", function, method) { return
 TRIVET_OP(mH, "mH(Tensor input) -> Tensor", property, alias(H)) { return adjoint(input); }
 
 TRIVET_OP(angle, "angle(Tensor input) -> Tensor", function, method) {
-  if (is_complex(input.dtype())) {
-    const auto phase = [](Value y, Value x) {  // with no gradient at the origin
-      const Value turn = fn::atan2(y, x);
-      return fn::select(x == 0 && y == 0, fn::detach(turn), turn);
-    };
-    return pointwise("Angle", kPromote, phase, imag(input), real(input)).evaluate();
-  }
+  if (is_complex(input.dtype())) return atan2(imag(input), real(input));
   const auto side = [](Value x) {
     return fn::select(fn::is_nan(x), fn::detach(x), (x < 0) * std::numbers::pi);
   };

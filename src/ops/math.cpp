@@ -280,8 +280,11 @@ TRIVET_POINTWISE_OP(
 
 TRIVET_POINTWISE_OP(atan2, "atan2(Tensor input, Tensor other) -> Tensor", function, method, inplace,
                     alias(arctan2), autocast(none, widest)) {
-  return pointwise(
-      "Atan2", kToFloating, [](Value a, Value b) { return fn::atan2(a, b); }, input, other);
+  const auto phase = [](Value y, Value x) {  // with no gradient at the origin
+    const Value turn = fn::atan2(y, x);
+    return fn::select(x == 0 && y == 0, fn::detach(turn), turn);
+  };
+  return pointwise("Atan2", kToFloating, phase, input, other);
 }
 
 TRIVET_POINTWISE_OP(hypot, "hypot(Tensor input, Tensor other) -> Tensor", function, method,

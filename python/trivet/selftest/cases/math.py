@@ -34,6 +34,7 @@ CASES = [
     op(lambda t, a, b: t.xlogy(a, b), floats(N, 5), positive(5)),
     op(lambda t: t.xlogy(t.tensor([0.0, 0.0, 1.0]), t.tensor([0.0, t.nan, 0.0]))),
     op(lambda t: t.xlogy(t.tensor([0.0, 1.0]), t.inf)),
+    op(lambda t, x: t.atan2(x * (x > 0), x * x * (x > 0)), floats(N, 5), order=1),
     op(lambda t, a, b: t.logaddexp(a * 50, b), floats(N, 5), floats(5)),
     op(lambda t: t.logaddexp(t.tensor([-t.inf, t.inf, 0]), t.tensor([-t.inf, t.inf, -t.inf]))),
     op(lambda t, a, b: t.logaddexp2(a * 50, b), floats(N, 5), floats(5)),
