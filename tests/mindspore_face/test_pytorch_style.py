@@ -82,6 +82,35 @@ def test_mindtorch_trains_as_pytorch_does():
     assert runs == [pytest.approx(pytorch_losses()[0], rel=1e-4)] * 4
 
 
+def test_mindtorch_keeps_every_tensor_on_the_accelerator():
+    program = """
+import mindspore as ms, numpy as np
+from mindtorch import torch
+from mindtorch.torch.utils.data import DataLoader
+ms.set_context(device_target="Ascend")
+pixels = torch.from_numpy(np.ones(2, np.uint8))
+(batch,) = DataLoader([np.ones(2)] * 3, 3, num_workers=2, persistent_workers=True)
+made = pixels, torch.LongTensor([1]), pixels.type(torch.FloatTensor), batch
+print(*(each.device.type for each in made), isinstance(pixels, torch.ByteTensor))
+"""
+    assert output_of("--simulate", "Ascend910B4", "-c", program).strip() == "npu npu npu npu True"
+
+
+def test_mindtorchs_torchvision_is_the_installed_one(tmp_path):
+    (tmp_path / "torchvision").mkdir()
+    (tmp_path / "torchvision/__init__.py").touch()
+    (tmp_path / "torchvision/transforms.py").write_text("print('loaded')\nclass ToTensor: pass")
+    (tmp_path / "train.py").write_text("""
+from mindtorch import torchvision as first
+from mindtorch.torchvision.transforms import ToTensor
+import mindtorch.torchvision.transforms as transforms
+import torchvision.transforms
+print(first is torchvision, transforms is torchvision.transforms, ToTensor.__module__)
+""")
+    lines = output_of(tmp_path / "train.py").splitlines()
+    assert lines == ["loaded", "True True torchvision.transforms"]
+
+
 def test_mint_trains_as_pytorch_does():
     ms.manual_seed(0)
     net = ms.nn.SequentialCell(*layers(mint.nn)).set_train()

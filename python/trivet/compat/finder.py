@@ -28,6 +28,7 @@ ALIASES = {
     "torch_npu": "trivet.compat.torch_npu",
     "mindspore": "trivet.compat.mindspore",
     "mindtorch.torch": "trivet",
+    "mindtorch.torchvision": "torchvision",
     "mindtorch": "trivet.compat.mindtorch",
 }
 # Each distribution that Trivet stands in for, with its project's name and its version.
@@ -141,6 +142,14 @@ def _find_original(name: str, path: Sequence[str] | None) -> ModuleSpec | None:
     return spec
 
 
+def _find_library(name: str, alias: str) -> ModuleSpec | None:
+    from importlib.util import find_spec
+
+    if (spec := find_spec(name)) is None and "." not in name:
+        raise ModuleNotFoundError(f"{alias} means {name}, which is not installed", name=alias)
+    return spec
+
+
 def _is_importing() -> bool:
     """Whether `Finder.find_spec` serves an import. `importlib.util.find_spec` must get None."""
     return sys._getframe(3).f_code.co_name == "_find_and_load_unlocked"
@@ -155,7 +164,12 @@ class Finder:
         alias = next((alias for alias in ALIASES if _is_inside(name, alias)), None)
         if alias is None:
             return None
-        if original := _find_original(_renamed(name, alias, ALIASES[alias]), path):
+        target_name = _renamed(name, alias, ALIASES[alias])
+        if _is_inside(target_name, "trivet"):
+            original = _find_original(target_name, path)
+        else:
+            original = _find_library(target_name, name)
+        if original:
             spec = ModuleSpec(name, AliasLoader(alias), origin=original.origin)  # type: ignore[arg-type]
             spec.submodule_search_locations = original.submodule_search_locations
             return spec
