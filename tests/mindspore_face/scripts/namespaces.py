@@ -31,6 +31,10 @@ mnp.transpose(f(2, 3)), mnp.reshape(f(4), (2, 2)), mnp.expand_dims(f(2), 0), mnp
 mnp.tile(f(2), 2), mnp.repeat(f(2, 2), 2), mnp.flip(f(2, 2)), mnp.roll(f(3), 1), mnp.take(f(3), i(2, high=3))
 mnp.where(f(3) > 0, f(3), f(3)), mnp.clip(f(3), -1, 1), mnp.dot(f(2), f(2)), mnp.dot(f(2, 3), f(3))
 mnp.power(f(2), 2), mnp.maximum(f(2), 0), mnp.equal(i(3), i(3)), mnp.exp(f(2)), mnp.tril(f(2, 2), k=-1)
+mnp.rand(2, 3).shape, mnp.randn((2,)).dtype, mnp.empty_like(f(2)).shape, mnp.fliplr(f(2, 2)), mnp.flipud(f(2, 2))
+mnp.cumprod(f(2, 2)), mnp.cumprod(f(2, 2), 1), mnp.count_nonzero(i(2, 3, high=2), 1), mnp.around(f(3), 1)
+mnp.append(f(2, 2), f(1)), mnp.append(f(1, 2), f(2, 2), 0), mnp.tensordot(f(2, 3), f(3, 2), 1)
+mnp.take_along_axis(f(2, 3), i(2, 1, high=3), 1)
 mnp.pad(f(1, 2), ((1, 0), (0, 1))), mnp.pad(f(3), 1, mode="reflect"), mnp.meshgrid(f(2), f(3))
 """
 

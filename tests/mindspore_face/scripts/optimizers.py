@@ -75,14 +75,14 @@ def resumed(kind, **options):
 
 
 def scheduled(name, *args):
-    optimizer = optim.SGD([ms.Parameter(floats(1))], lr=0.1)
+    optimizer = optim.SGD([ms.Parameter(floats(1))], lr=0.1, momentum=0.5)
     schedule = getattr(optim.lr_scheduler, name)(optimizer, *args)
     rate = optimizer.param_groups[0]["lr"]
     found = []
     for _ in range(3):
         schedule.step()
         found.append((rate.item(), schedule.get_last_lr()[0].item()))
-    return found
+    return found, optimizer.param_groups[0]["momentum"]
 
 
 def scales(scaler, flags):
@@ -144,6 +144,7 @@ raised(stepped, nn.AdaFactor, 0.1)
 resumed(optim.Adam), resumed(optim.AdamW, amsgrad=True), resumed(optim.RMSprop, momentum=0.5)
 resumed(optim.SGD, momentum=0.9), resumed(optim.SGD, momentum=0.9, dampening=0.5)
 scheduled("StepLR", 2, 0.5), scheduled("CosineAnnealingLR", 4), scheduled("LinearLR")
+scheduled("CyclicLR", 0.01, 0.1, 2)
 stepped(Descent)
 raised(nn.SGD, []), raised(nn.SGD, [floats(1)]), raised(stepped, nn.SGD, -1.0)
 raised(stepped, nn.SGD, groups=lambda a, b: [{"params": [a], "rate": 1}])

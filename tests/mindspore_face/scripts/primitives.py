@@ -66,6 +66,7 @@ P.MirrorPad()(f(2, 3), Tensor([[1, 0], [0, 1]])), P.Multinomial()(Tensor([[0.0, 
 P.BCEWithLogitsLoss()(f(2), positive(2), positive(2), positive(2)), P.KLDivLoss("sum")(f(2), positive(2))
 P.NLLLoss()(f(3, 5), i(3), positive(5)), P.Addcmul()(f(2), f(2), f(2), f(1)), P.UnsortedSegmentMax()(f(3), Tensor([0, 1, 0]), 2)
 after(P.ApplyGradientDescent(), 0.1, f(3, 2)), after(P.ApplyMomentum(), Parameter(f(3, 2)), 0.1, f(3, 2), 0.9)
+P.Pack()([f(1), f(1)]), P.Unpack(1)(f(1, 2)), P.Gelu()(f(2))
 F.bucketize(f(2, 3), [-1, 0])
 F.cast(f(2), ms.float16), F.shape(f(2)), F.depend(1, 2), F.tensor_mul(f(2), 2), F.fill(ms.float32, (1,), 2)
 C.GradOperation()(F.square)(f(2)), C.clip_by_value(f(2), 0.0, 1.0), P.StopGradient()(f(1)), P.Depend()(1, 2)

@@ -35,7 +35,7 @@ globals().update(
         log1p log2 logaddexp logical_and logical_not logical_or logical_xor matmul maximum meshgrid
         minimum moveaxis multiply negative not_equal ones_like outer rad2deg ravel reciprocal
         remainder reshape sign sin sinh sqrt square squeeze stack std subtract swapaxes tan tanh
-        true_divide trunc var vstack where zeros_like""",
+        true_divide trunc var vstack where zeros_like fliplr flipud""",
     ),
 )
 ndarray, newaxis = Tensor, None
@@ -84,7 +84,7 @@ def ones(shape: Any, dtype: Any = float32) -> Any:
     return ops.ones(shape, _dtype(dtype))
 
 
-empty = zeros
+empty, empty_like = zeros, ops.zeros_like
 
 
 def full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
@@ -109,6 +109,14 @@ def linspace(
     return _narrowed(ops.linspace(start, stop, num + (not endpoint))[:num], dtype)
 
 
+def rand(*shape: Any, dtype: Any = float32) -> Any:
+    return ops.rand(*shape, dtype=_dtype(dtype))
+
+
+def randn(*shape: Any, dtype: Any = float32) -> Any:
+    return ops.randn(*shape, dtype=_dtype(dtype))
+
+
 def sum(a: Any, axis: Any = None, dtype: Any = None, keepdims: bool = False) -> Any:
     return ops.sum(a, axis, keepdims, dtype=dtype)
 
@@ -123,6 +131,30 @@ def argmax(a: Any, axis: Any = None) -> Any:
 
 def cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     return Tensor.cumsum(a, axis, dtype)
+
+
+def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    return ops.cumprod(a.ravel(), 0, dtype) if axis is None else ops.cumprod(a, axis, dtype)
+
+
+def count_nonzero(x: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    return ops.count_nonzero(x, axis, keepdims)
+
+
+def append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return _C.cat([arr.ravel(), values.ravel()]) if axis is None else _C.cat([arr, values], axis)
+
+
+def take_along_axis(arr: Any, indices: Any, axis: Any) -> Any:
+    return _C.take_along_dim(arr, indices.long(), axis)
+
+
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    return ops.tensor_dot(a, b, axes)
+
+
+def around(a: Any, decimals: int = 0) -> Any:
+    return _C.round(a, decimals=decimals)
 
 
 def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:

@@ -126,3 +126,6 @@ def SpaceToDepth(x: Any, *, block_size: int) -> Any:
 @_primitive
 def Print(*values: Any) -> None:
     print(*values, sep="\n")
+
+
+Pack, Unpack = Stack, Unstack  # their names in MindSpore 1

@@ -27,6 +27,9 @@ def GeLU(x: Any) -> Any:
     return _C.nn.gelu(x, "tanh")
 
 
+Gelu = GeLU
+
+
 @_primitive
 def Elu(x: Any, *, alpha: float = 1.0) -> Any:
     return _C.nn.elu(x, alpha)
