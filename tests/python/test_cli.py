@@ -1,7 +1,9 @@
 """The `trivet` command and its import finder."""
 
+import os
 import re
 import signal
+import subprocess
 import textwrap
 
 import pytest
@@ -210,3 +212,13 @@ print("torch" in sys.modules, importlib.util.find_spec("torch").origin)
     imported, origin = python("-c", code).stdout.split(maxsplit=1)
     assert imported == "False"
     assert origin.endswith("/torch/__init__.py\n")
+
+
+@pytest.mark.parametrize("words", ["--help", "check --help", "doctor"])
+def test_a_reader_that_has_left_is_no_error_to_report(words):
+    reading, writing = os.pipe()
+    os.close(reading)
+    pipes = {"capture_output": False, "stdout": writing, "stderr": subprocess.PIPE}
+    run = command(*words.split(), **pipes)
+    os.close(writing)
+    assert (run.returncode, run.stderr) == (141, "")
