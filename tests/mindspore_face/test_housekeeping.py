@@ -56,3 +56,30 @@ def test_a_sink_goes_on_across_epochs():
     assert [take_steps() for _ in range(3)] == [1, 0, 2]
     with pytest.raises(ValueError, match="the dataset is empty"):
         ms.data_sink(int, data.batch(4, drop_remainder=True))()
+
+
+def test_an_epoch_in_sink_mode_has_sink_size_steps():
+    program = """
+import mindspore as ms
+
+class Reader(ms.nn.Cell):
+    def construct(self, x):
+        print(int(x), end="")
+        return x
+
+def train(target, first_step=0, **options):
+    ms.set_context(device_target=target)
+    data = ms.dataset.NumpySlicesDataset([0, 1, 2], shuffle=False)
+    data.set_init_step(first_step)
+    ending = ms.train.LambdaCallback(on_train_epoch_end=lambda _: print(end="."))
+    ms.Model(Reader()).train(3, data, ending, sink_size=2, **options)
+    print()
+
+train("Ascend", dataset_sink_mode=True)
+train("Ascend", dataset_sink_mode=True, initial_epoch=1)
+train("Ascend", dataset_sink_mode=True, first_step=3)
+train("Ascend")
+train("CPU", dataset_sink_mode=True)
+"""
+    printed = output_of("--device", "cpu", "-c", program).split()
+    assert printed == ["01.20.12.", "20.12.", "0.12.", "012.012.012.", "012.012.012."]

@@ -13,8 +13,8 @@ from typing import Any
 from .. import _checks
 
 
-def _endless(dataset: Any) -> Iterator[Any]:
-    batches = dataset.create_tuple_iterator()
+def endless(dataset: Any, batches: Any) -> Iterator[Any]:
+    """Epoch after epoch from one of the dataset's iterators."""
     while dataset.get_dataset_size():
         yield from batches
     raise ValueError("the dataset is empty: it may have fewer rows than one whole batch")
@@ -29,7 +29,8 @@ class DatasetHelper:
         self._dataset, self._size = dataset, None
         if sink_size != -1 and dataset_sink_mode:
             self._size = _checks.whole(sink_size, "sink_size")
-        self._batches = _endless(dataset) if self._size else dataset.create_tuple_iterator()
+        batches = dataset.create_tuple_iterator()
+        self._batches = endless(dataset, batches) if self._size else batches
 
     def __iter__(self) -> Iterator[Any]:
         return islice(self._batches, self._size)

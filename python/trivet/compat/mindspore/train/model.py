@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from .. import _checks, nn, parallel
+from .. import _checks, context, nn, parallel
 from . import amp, callback
 from .callback._callback import CallbackParameters
+from .dataset_helper import endless
 from .metrics import Loss, get_metrics
 
 
@@ -59,8 +60,16 @@ def _watches_evaluation(each: callback.Callback) -> bool:
     return not is_built_in or isinstance(each, (callback.TimeMonitor, callback.LambdaCallback))
 
 
+def _steps_in_a_sink(is_sink_mode: bool, sink_size: int) -> int | None:
+    """The length of an epoch, where that is not the dataset's. MindSpore's CPU has no sink mode."""
+    if sink_size == -1:
+        return None
+    _checks.whole(sink_size, "sink_size")
+    return sink_size if is_sink_mode and context.get_context("device_target") != "CPU" else None
+
+
 class Model:
-    """Trains, evaluates and runs a network. Sink modes change nothing, as on MindSpore's CPU."""
+    """Trains, evaluates and runs a network. Callbacks see every step, in sink mode too."""
 
     def __init__(
         self,
@@ -120,7 +129,14 @@ class Model:
         sink_size: int = -1,
         initial_epoch: int = 0,
     ) -> None:
-        self.fit(epoch, train_dataset, callbacks=callbacks, initial_epoch=initial_epoch)
+        self.fit(
+            epoch,
+            train_dataset,
+            callbacks=callbacks,
+            dataset_sink_mode=dataset_sink_mode,
+            sink_size=sink_size,
+            initial_epoch=initial_epoch,
+        )
 
     def fit(
         self,
@@ -135,7 +151,8 @@ class Model:
         initial_epoch: int = 0,
     ) -> None:
         """Trains up to `epoch`, from `initial_epoch` or from the dataset's `set_init_step`."""
-        size = _size_of(train_dataset)
+        sunk = _steps_in_a_sink(dataset_sink_mode, sink_size)
+        size = sunk or _size_of(train_dataset)
         _checks.whole(initial_epoch, "initial_epoch", least=0)
         first_step = train_dataset.get_init_step() or initial_epoch * size
         first_epoch = first_step // size
@@ -155,8 +172,12 @@ class Model:
                 latest_ckpt_file=None,
             )
             batches = train_dataset._iterator_from(first_step)
+            stream = endless(train_dataset, batches)
             run.notify("begin")
             for run.state.cur_epoch_num in range(first_epoch + 1, epoch + 1):
+                if sunk:
+                    steps_left = run.state.cur_epoch_num * sunk - first_step
+                    batches = itertools.islice(stream, min(sunk, steps_left))
                 is_evaluated = run.state.cur_epoch_num in valid_frequency
                 self._train_epoch(run, batches, valid_dataset if is_evaluated else None)
                 if run.context.get_stop_requested():
