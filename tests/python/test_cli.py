@@ -221,4 +221,4 @@ def test_a_reader_that_has_left_is_no_error_to_report(words):
     pipes = {"capture_output": False, "stdout": writing, "stderr": subprocess.PIPE}
     run = command(*words.split(), **pipes)
     os.close(writing)
-    assert (run.returncode, run.stderr) == (141, "")
+    assert (run.returncode, run.stderr) == (-signal.SIGPIPE, "")

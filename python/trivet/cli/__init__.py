@@ -3,8 +3,6 @@
 Each command is a module here with a `main(words)`, and is imported only when it is named.
 """
 
-import os
-import signal
 import sys
 from importlib import import_module
 from typing import NoReturn
@@ -13,17 +11,6 @@ from ._usage import COMMANDS, answer_option, fail
 
 
 def main() -> NoReturn:
-    try:
-        try:
-            _run_command()
-        finally:
-            if sys.stdout is not None:
-                sys.stdout.flush()
-    except BrokenPipeError:  # a reader such as `head` has seen enough
-        os._exit(128 + signal.SIGPIPE)
-
-
-def _run_command() -> NoReturn:
     if len(sys.argv) < 2:
         fail("name a command")
     command, *words = sys.argv[1:]

@@ -68,7 +68,12 @@ def fail(message: str) -> NoReturn:
     sys.exit(2)
 
 
+def _end_with_the_reader() -> None:
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as in `trivet inspect FILE | head`
+
+
 def answer_option(option: str) -> NoReturn:
+    _end_with_the_reader()
     if option in ("-h", "--help"):
         print(HELP)
     elif option == "--version":
@@ -81,7 +86,7 @@ def answer_option(option: str) -> NoReturn:
 @contextmanager
 def errors_in_one_line() -> Iterator[None]:
     """Turns an exception into a message and the exit status 1."""
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # as in `trivet inspect FILE | head`
+    _end_with_the_reader()
     try:
         yield
     except KeyboardInterrupt:
