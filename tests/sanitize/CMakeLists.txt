@@ -20,9 +20,9 @@ function(trivet_sanitize target sanitizer pattern)
 endfunction()
 
 # For `make sanitize`: libraries that are preloaded in the place of libtrivet. Ops run only under the
-# host's lock, and the file parsers have sanitized fuzzers.
+# host's lock.
 set(thread_sources "(base|tensor|graph|devices/cpu)/.*|kernel/[^/]*")
-set(address_sources "${thread_sources}|(autograd|ops|kernel/lowering)/.*")
+set(address_sources ".*")
 
 # For `make sanitize-quick`: programs with the code that threads share, and its tests.
 string(JOIN | quick_sources base/long_call base/thread_pool tensor/caching_allocator tensor/storage

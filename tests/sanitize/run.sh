@@ -23,8 +23,9 @@ tests=(tests/graph/test_random_programs.py tests/stress/test_threads.py)
 if [ "$sanitizer" = address ]; then
   runtime=libasan.so
   tests+=(tests/ops/test_cases.py tests/stress/test_scaling.py tests/kernel/test_channels_last.py)
+  tests+=(tests/kernel/test_legalizer.py tests/model/test_{tracing,every_op,stored_files}.py)
 fi
-launch+=(LD_PRELOAD="$("${CXX:-c++}" -print-file-name=$runtime) build/libtrivet-$sanitizer.so")
+launch+=(LD_PRELOAD="$("${CXX:-c++}" -print-file-name=$runtime) $PWD/build/libtrivet-$sanitizer.so")
 "${launch[@]}" build/tests/trivet_tests --gtest_brief=1
 # The interpreter frees little at its exit. A report ends the process, so pytest must not hold it.
 "${launch[@]}" ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 PYTHONPATH=python \
