@@ -56,7 +56,8 @@ PROFILES = {
 def library_path():
     """It is built beside the library that this process has loaded."""
     maps = Path("/proc/self/maps").read_text().splitlines()
-    core = next(line.split(maxsplit=5)[-1] for line in maps if line.endswith("/libtrivet.so"))
+    names = "/libtrivet.so", "/libtrivet-address.so"
+    core = next(line.split(maxsplit=5)[-1] for line in maps if line.endswith(names))
     return str(Path(core).with_name("libtrivet_limited.so"))
 
 
